@@ -1,0 +1,1 @@
+"""Fast boosted trees and certified linear models for scikit-learn."""
