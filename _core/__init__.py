@@ -1,0 +1,1 @@
+"""Compiled kernels: arithmetic on arrays, without the GIL. Callers check the input."""

@@ -1,0 +1,209 @@
+"""Losses for targets of 0 and 1.
+
+With `sign = 2 * y - 1`, the margin is `sign * raw` and the `share` is `sign * dual`.
+"""
+
+from libc.math cimport INFINITY, fabs
+
+from headwood._core.elementary cimport clip, exp, log, log1p, x_log_x
+from headwood._core.losses.base cimport Block, Loss, n_cells
+
+cdef double MAX_LOGIT_STEP = 5
+
+
+cdef class Logistic(Loss):
+    """log(1 + exp(-margin)), for each output on its own. Shares lie in [0, 1]."""
+
+    def __init__(self):
+        self.max_step = MAX_LOGIT_STEP
+
+    cdef void values(self, Block block, double* out) noexcept nogil:
+        cdef Py_ssize_t i
+        cdef double margin
+        for i in range(n_cells(block)):
+            margin = (2 * block.y[i] - 1) * block.raw[i]
+            out[i] = log1p(exp(-fabs(margin))) + max(-margin, 0.0)
+
+    cdef void derivatives(self, Block block, double* gradient, double* hessian) noexcept nogil:
+        cdef Py_ssize_t i
+        cdef double sign, odds, wrong
+        for i in range(n_cells(block)):
+            sign = 2 * block.y[i] - 1
+            odds = exp(sign * block.raw[i])
+            wrong = 1 / (1 + odds)
+            gradient[i] = -sign * wrong
+            hessian[i] = wrong * (odds * wrong)
+
+    cdef void conjugates(self, Block block, const double* dual, double* out) noexcept nogil:
+        cdef Py_ssize_t i
+        cdef double share
+        for i in range(n_cells(block)):
+            share = fabs(dual[i])
+            out[i] = x_log_x(share) + (1 - share) * log1p(-min(share, 1 - 1e-16))
+
+    cdef void ascend(self, Block row, double curvature, double* dual) noexcept nogil:
+        """Step towards the gradient, damped by the loss's largest curvature on the way."""
+        cdef Py_ssize_t k
+        cdef double sign, share, goal, largest
+        for k in range(row.n_outputs):
+            sign = 2 * row.y[k] - 1
+            share, goal = sign * dual[k], 1 / (1 + exp(sign * row.raw[k]))
+            largest = clip(0.5, min(share, goal), max(share, goal))
+            dual[k] = sign * (share + (goal - share) / (1 + curvature * largest * (1 - largest)))
+
+
+cdef class Softmax(Loss):
+    """The multinomial log loss of one-hot targets. Each row of `y - dual` lies on the simplex."""
+
+    def __init__(self):
+        self.max_step = MAX_LOGIT_STEP
+
+    cdef void values(self, Block block, double* out) noexcept nogil:
+        cdef Py_ssize_t i, k, start, width = block.n_outputs
+        cdef double largest, log_total
+        exponentials(block, out)
+        for i in range(block.n_rows):
+            start = i * width
+            log_total = log(total(out + start, width))
+            largest = maximum(block.raw + start, width)
+            for k in range(start, start + width):
+                out[k] = block.y[k] * (largest - block.raw[k] + log_total)
+
+    cdef void derivatives(self, Block block, double* gradient, double* hessian) noexcept nogil:
+        cdef Py_ssize_t i
+        probabilities(block, gradient)
+        for i in range(n_cells(block)):
+            hessian[i] = gradient[i] * (1 - gradient[i])
+            gradient[i] -= block.y[i]
+
+    cdef void conjugates(self, Block block, const double* dual, double* out) noexcept nogil:
+        cdef Py_ssize_t i
+        for i in range(n_cells(block)):
+            out[i] = x_log_x(max(block.y[i] - dual[i], 0.0))
+
+    cdef void ascend(self, Block row, double curvature, double* dual) noexcept nogil:
+        """Damp each class by its own curvature, and rescale the goal to stay on the simplex."""
+        cdef Py_ssize_t k
+        cdef double largest = maximum(row.raw, row.n_outputs)
+        cdef double mass = 0, held = 0, wanted = 0, share, goal, damping
+        for k in range(row.n_outputs):
+            mass += exp(row.raw[k] - largest)
+        for k in range(row.n_outputs):
+            share, goal = row.y[k] - dual[k], exp(row.raw[k] - largest) / mass
+            damping = 1 / (1 + curvature * max(share, goal))
+            held += damping * share
+            wanted += damping * goal
+        for k in range(row.n_outputs):
+            share, goal = row.y[k] - dual[k], exp(row.raw[k] - largest) / mass
+            dual[k] -= (held / wanted * goal - share) / (1 + curvature * max(share, goal))
+
+
+cdef inline double maximum(const double* values, Py_ssize_t count) noexcept nogil:
+    cdef Py_ssize_t k
+    cdef double largest = -INFINITY
+    for k in range(count):
+        largest = max(largest, values[k])
+    return largest
+
+
+cdef inline double total(const double* values, Py_ssize_t count) noexcept nogil:
+    cdef Py_ssize_t k
+    cdef double result = 0
+    for k in range(count):
+        result += values[k]
+    return result
+
+
+cdef void exponentials(Block block, double* out) noexcept nogil:
+    """Write exp(raw - the row's largest). One flat loop vectorises however few the classes."""
+    cdef Py_ssize_t i, k, width = block.n_outputs
+    cdef double largest
+    for i in range(block.n_rows):
+        largest = maximum(block.raw + i * width, width)
+        for k in range(i * width, (i + 1) * width):
+            out[k] = block.raw[k] - largest
+    for i in range(n_cells(block)):
+        out[i] = exp(out[i])
+
+
+cdef void probabilities(Block block, double* out) noexcept nogil:
+    cdef Py_ssize_t i, k, width = block.n_outputs
+    cdef double scale
+    exponentials(block, out)
+    for i in range(block.n_rows):
+        scale = 1 / total(out + i * width, width)
+        for k in range(i * width, (i + 1) * width):
+            out[k] *= scale
+
+
+cdef class MarginLoss(Loss):
+    """The hinge family: the largest value of `share * (1 - margin) - width / 2 * share**2`
+    over shares in [0, max_share]. It is quadratic over a band of margins below 1, then linear.
+    """
+
+    cdef readonly double width, max_share
+
+    def __init__(self, double width, double max_share):
+        self.width, self.max_share = width, max_share
+
+    cdef void values(self, Block block, double* out) noexcept nogil:
+        cdef Py_ssize_t i
+        cdef double shortfall, share, width = self.width, max_share = self.max_share
+        for i in range(n_cells(block)):
+            shortfall = 1 - (2 * block.y[i] - 1) * block.raw[i]
+            share = best_share(shortfall, width, max_share)
+            out[i] = share * (shortfall - width / 2 * share)
+
+    cdef void derivatives(self, Block block, double* gradient, double* hessian) noexcept nogil:
+        cdef Py_ssize_t i
+        cdef double sign, share, width = self.width, max_share = self.max_share
+        for i in range(n_cells(block)):
+            sign = 2 * block.y[i] - 1
+            share = best_share(1 - sign * block.raw[i], width, max_share)
+            gradient[i] = -sign * share
+            hessian[i] = 1 / width if 0 < share < max_share else 0
+
+    cdef void guard_hessian(self, Block block, double* hessian) noexcept nogil:
+        cdef Py_ssize_t i
+        cdef double largest = 1 / self.width if self.width > 0 else 1
+        for i in range(n_cells(block)):
+            hessian[i] = largest
+
+    cdef void conjugates(self, Block block, const double* dual, double* out) noexcept nogil:
+        cdef Py_ssize_t i
+        cdef double width = self.width
+        for i in range(n_cells(block)):
+            out[i] = fabs(dual[i]) * (width / 2 * fabs(dual[i]) - 1)
+
+    cdef void ascend(self, Block row, double curvature, double* dual) noexcept nogil:
+        cdef Py_ssize_t k
+        cdef double sign, shortfall, width = self.width + curvature, max_share = self.max_share
+        for k in range(row.n_outputs):
+            sign = 2 * row.y[k] - 1
+            shortfall = 1 - sign * (row.raw[k] - curvature * dual[k])
+            dual[k] = sign * best_share(shortfall, width, max_share)
+
+
+cdef inline double best_share(double shortfall, double width, double max_share) noexcept nogil:
+    return min(shortfall / width, max_share) if shortfall > 0 else 0
+
+
+cdef class Hinge(MarginLoss):
+    """max(0, 1 - margin)."""
+
+    def __init__(self):
+        super().__init__(0, 1)
+
+
+cdef class SmoothHinge(MarginLoss):
+    """The hinge with its corner rounded over margins from 0 to 1."""
+
+    def __init__(self):
+        super().__init__(1, 1)
+
+
+cdef class SquaredHinge(MarginLoss):
+    """max(0, 1 - margin)**2."""
+
+    def __init__(self):
+        super().__init__(0.5, INFINITY)

@@ -1,0 +1,101 @@
+/* Vector primitives at the native width, on GCC and Clang vector extensions.
+ * No algorithm lives here. `simd.pxd` documents each name. */
+#pragma once
+#include <stddef.h>
+#include <stdint.h>
+#include <string.h>
+#ifdef __AVX2__
+#include <immintrin.h>
+#endif
+
+#if defined(__AVX512BW__)
+#define LANES 16
+#define EVERY_OTHER(i) i, i + 2, i + 4, i + 6, i + 8, i + 10, i + 12, i + 14, \
+    i + 16, i + 18, i + 20, i + 22, i + 24, i + 26, i + 28, i + 30
+#elif defined(__AVX2__)
+#define LANES 8
+#define EVERY_OTHER(i) i, i + 2, i + 4, i + 6, i + 8, i + 10, i + 12, i + 14
+#else
+#define LANES 4
+#define EVERY_OTHER(i) i, i + 2, i + 4, i + 6
+#endif
+
+#define VECTOR_OF(bytes) __attribute__((vector_size(bytes), aligned(1), may_alias))
+typedef int8_t Bytes VECTOR_OF(4 * LANES);
+typedef int32_t Ints VECTOR_OF(4 * LANES);
+typedef uint32_t Unsigneds VECTOR_OF(4 * LANES);
+typedef float Floats VECTOR_OF(4 * LANES);
+typedef double Doubles VECTOR_OF(4 * LANES);
+typedef int32_t EightInts VECTOR_OF(32);
+
+#define ALWAYS_INLINE(type) __attribute__((always_inline)) type
+#define NEVER_INLINE(type) __attribute__((noinline)) type
+
+#define bytes_of(x) ((Bytes){0} + (int8_t)(x))
+#define ints_of(x) ((Ints){0} + (int32_t)(x))
+#define floats_of(x) ((float)(x) - (Floats){0})
+#define doubles_of(x) ((double)(x) - (Doubles){0})
+#define to_floats(v) __builtin_convertvector(v, Floats)
+#define vector_lane(v, i) ((v)[i])
+#define vector_greater(a, b) ((a) > (b))
+#define vector_equal(a, b) ((a) == (b))
+#define shift_right_unsigned(v, n) ((Ints)((Unsigneds)(v) >> (n)))
+#define even_lanes(a, b) __builtin_shufflevector(a, b, EVERY_OTHER(0))
+#define odd_lanes(a, b) __builtin_shufflevector(a, b, EVERY_OTHER(1))
+#define pick_ints(mask, a, b) (((mask) & (a)) | (~(mask) & (b)))
+#define pick_floats(mask, a, b) ((Floats)pick_ints(mask, (Ints)(a), (Ints)(b)))
+
+static inline uint64_t bits_of(double x) { uint64_t u; memcpy(&u, &x, 8); return u; }
+static inline double from_bits(uint64_t u) { double x; memcpy(&x, &u, 8); return x; }
+
+static inline Bytes relabel(Bytes label, Bytes old, Bytes new_, Bytes x, Bytes limit) {
+#ifdef __AVX512BW__
+    __mmask64 above = _mm512_cmpgt_epi8_mask((__m512i)x, (__m512i)limit);
+    __mmask64 moves = _mm512_mask_cmpeq_epi8_mask(above, (__m512i)label, (__m512i)old);
+    return (Bytes)_mm512_mask_mov_epi8((__m512i)label, moves, (__m512i)new_);
+#else
+    return label ^ ((label == old) & ((x > limit) & (old ^ new_)));
+#endif
+}
+
+static inline size_t floats_below(const float *sixteen, float x) {
+    const Floats *v = (const Floats *)sixteen;
+#if defined(__AVX512BW__)
+    return __builtin_popcount(_mm512_cmp_ps_mask(_mm512_set1_ps(x), (__m512)v[0], _CMP_GT_OQ));
+#elif defined(__AVX2__)
+    __m256i both = _mm256_packs_epi32((__m256i)(v[0] < x), (__m256i)(v[1] < x));
+    return __builtin_popcount(_mm256_movemask_epi8(both)) >> 1;
+#else
+    Ints sum = (v[0] < x) + (v[1] < x) + (v[2] < x) + (v[3] < x);
+    sum += __builtin_shufflevector(sum, sum, 2, 3, 0, 1);
+    return -(sum[0] + sum[1]);
+#endif
+}
+
+static inline size_t doubles_below(const double *sixteen, double x) {
+    const Doubles *v = (const Doubles *)sixteen;
+#if defined(__AVX512BW__)
+    __m512d all = _mm512_set1_pd(x);
+    return __builtin_popcount(_mm512_kunpackb(_mm512_cmp_pd_mask(all, (__m512d)v[1], _CMP_GT_OQ),
+                                              _mm512_cmp_pd_mask(all, (__m512d)v[0], _CMP_GT_OQ)));
+#elif defined(__AVX2__)
+    __m256i low = _mm256_packs_epi32((__m256i)(v[0] < x), (__m256i)(v[1] < x));
+    __m256i high = _mm256_packs_epi32((__m256i)(v[2] < x), (__m256i)(v[3] < x));
+    return __builtin_popcount(_mm256_movemask_epi8(_mm256_packs_epi16(low, high))) >> 1;
+#else
+    Ints sum = {0};
+    for (int k = 0; k < 8; k++) sum += (Ints)(v[k] < x);
+    return -(sum[0] + sum[2]);
+#endif
+}
+
+static inline void permute_eight(const uint32_t *from, const uint32_t *order, uint32_t *a,
+                                 uint32_t *b) {
+#ifdef __AVX2__
+    EightInts v = (EightInts)_mm256_permutevar8x32_epi32((__m256i)*(const EightInts *)from,
+                                                         (__m256i)*(const EightInts *)order);
+    *(EightInts *)a = *(EightInts *)b = v;
+#else
+    for (int k = 0; k < 8; k++) a[k] = b[k] = from[order[k]];
+#endif
+}

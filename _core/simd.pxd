@@ -1,0 +1,58 @@
+"""Vector primitives. A module that cimports these is compiled once per instruction-set level.
+
+Cython is told that the vector types are scalars, so it emits `a + b`, `a & b` or `a << 3` as
+written and C applies them lane by lane. A cast between two of them keeps the bits.
+"""
+
+from libc.stdint cimport uint32_t, uint64_t
+
+
+cdef extern from "simd.h" nogil:
+    enum: LANES  # of 32 bits: 16, 8 or 4. A vector holds 4 * LANES bytes or LANES / 2 doubles.
+
+    ctypedef int Bytes  # signed
+    ctypedef int Ints
+    ctypedef float Floats
+    ctypedef double Doubles
+    ctypedef int EightInts  # 32 bytes at every level
+
+    # Return types that steer inlining: `inlined` specialises a loop for constant arguments.
+    ctypedef void inlined "ALWAYS_INLINE(void)"
+    ctypedef void outlined "NEVER_INLINE(void)"
+
+    Bytes bytes_of(int value)
+    Ints ints_of(int value)
+    Floats floats_of(float value)
+    Doubles doubles_of(double value)
+    Floats to_floats(Ints values)
+
+    int int_lane "vector_lane"(Ints values, int lane)
+    float float_lane "vector_lane"(Floats values, int lane)
+    double double_lane "vector_lane"(Doubles values, int lane)
+
+    # Comparisons give a mask: all ones in the lanes where they hold, and zeros elsewhere.
+    Ints ints_greater "vector_greater"(Ints a, Ints b)
+    Ints ints_equal "vector_equal"(Ints a, Ints b)
+    Ints floats_greater "vector_greater"(Floats a, Floats b)
+    Bytes bytes_equal "vector_equal"(Bytes a, Bytes b)
+    Ints pick_ints(Ints mask, Ints if_set, Ints if_clear)
+    Floats pick_floats(Ints mask, Floats if_set, Floats if_clear)
+
+    Ints shift_right_unsigned(Ints values, int n_bits)
+    Ints even_lanes(Ints first, Ints second)  # lanes 0, 2, 4, ... of the two end to end
+    Ints odd_lanes(Ints first, Ints second)
+
+    # `new` in the lanes where label == old and x > limit, and `label` elsewhere.
+    Bytes relabel(Bytes label, Bytes old, Bytes new, Bytes x, Bytes limit)
+
+    # How many of sixteen values are less than x. None are less than NaN.
+    size_t floats_below(const float* sixteen, float x)
+    size_t doubles_below(const double* sixteen, double x)
+
+    # a[k] = b[k] = source[order[k]] for k < 8. One instruction where LANES >= 8.
+    void permute_eight(const uint32_t* source, const uint32_t* order, uint32_t* a, uint32_t* b)
+
+    uint64_t bits_of(double value)
+    double from_bits(uint64_t bits)
+    int popcount "__builtin_popcount"(uint32_t bits)
+    void prefetch "__builtin_prefetch"(const void* address)

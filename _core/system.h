@@ -1,0 +1,30 @@
+/* What Cython cannot say about the machine: CPU features, atomics and the OpenMP runtime.
+ * `threads.pxd` and `cpu.pyx` document each name. */
+#pragma once
+#include <pthread.h>
+#include <sched.h>
+
+#ifdef __x86_64__
+#define cpu_has(feature) __builtin_cpu_supports(feature)
+#define cpu_relax() __builtin_ia32_pause()
+#else
+#define cpu_has(feature) 0
+#define cpu_relax() ((void)0)
+#endif
+#define cpu_has_avx2() (cpu_has("avx2") && cpu_has("fma") && cpu_has("bmi2"))
+#define cpu_has_avx512() (cpu_has("avx512bw") && cpu_has("avx512dq") && cpu_has("avx512vl"))
+
+#define atomic_read(p) __atomic_load_n(p, __ATOMIC_ACQUIRE)
+#define atomic_write(p, value) __atomic_store_n(p, value, __ATOMIC_RELEASE)
+#define atomic_add(p, value) __atomic_fetch_add(p, value, __ATOMIC_ACQ_REL)
+#define atomic_replace(p, old, new_) __sync_bool_compare_and_swap(p, old, new_)
+
+#ifdef _OPENMP
+#include <omp.h>
+/* A forked child would wait for ever on pool threads that the fork did not copy. */
+static inline void drop_thread_pool(void) { omp_pause_resource_all(omp_pause_soft); }
+#define guard_fork() pthread_atfork(drop_thread_pool, NULL, NULL)
+#else
+#define omp_get_max_threads() 1
+#define guard_fork() 0
+#endif
