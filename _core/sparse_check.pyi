@@ -1,0 +1,6 @@
+from typing import Any
+
+from numpy.typing import NDArray
+
+def is_valid_pointer(pointer: NDArray[Any], n_entries: int) -> bool: ...
+def is_canonical(pointer: NDArray[Any], indices: NDArray[Any], n_columns: int) -> bool: ...

@@ -1,0 +1,478 @@
+"""What all estimators share. Nothing here knows an engine.
+
+An engine subclasses `Estimator` with `fit` and `_raw_scores`, and mixes that with `Classifier`
+and `Regressor`. Fitted state is replaced and never changed in place, so that a failed `fit` can
+put the earlier state back.
+"""
+
+import warnings
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from copy import copy
+from typing import Any, ClassVar
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, clone
+from sklearn.exceptions import NotFittedError
+from sklearn.utils import Tags, check_random_state
+from sklearn.utils.metaestimators import available_if
+
+from .heads import BinaryHead, Head, MultiClassHead, MultiLabelHead, RegressionHead, TweedieHead
+from .heads.base import drop_single_axis
+from .heads.classes import SingleLabelHead, find_classes
+from .heads.classification import RULES as CLASSIFICATION_RULES
+from .heads.classification import ClassificationHead
+from .heads.labels import Labels, read_labels
+from .heads.regression import RULES as REGRESSION_RULES
+from .heads.regression import TWEEDIE_POWERS
+from .heads.statistics import weighted_mean
+from .inputs import Labelled, Schema, Table, learn_schema, read_weights
+from .inputs.columns import read_floats
+from .parameters import Either, Flag, Instance, Integer, Rule, check_parameters
+from .threads import count_threads
+from .typing import Array, Features, Floats, Seed, Target, Weights
+
+__all__ = ["Classifier", "Estimator", "Labelled", "Regressor"]
+
+MAX_THREADS = 4096  # OpenMP aborts the process when it cannot start a team
+SHARED_RULES: dict[str, Rule] = {
+    "head": Instance(Head, also=(None,)),
+    "offset_column": Either(Integer(), Instance(str, also=(None,))),
+    "n_jobs": Either(Integer(1, MAX_THREADS), Integer(None, -1, also=(None,))),
+    "random_state": Either(
+        Integer(0, 2**32 - 1), Instance(np.random.RandomState, np.random.Generator, also=(None,))
+    ),
+    "verbose": Integer(0, None, also=(True, False)),
+    "warm_start": Flag(),
+}
+
+
+class Estimator(BaseEstimator):
+    """Reads data for an engine, and turns its raw scores into answers through the head."""
+
+    loss: str
+    head: Head | None
+    offset_column: str | int | None
+    n_jobs: int | None
+    random_state: Seed
+    verbose: int
+    warm_start: bool
+
+    head_: Head
+    n_features_in_: int
+    feature_names_in_: Array
+    _schema: Schema
+
+    _default_loss: ClassVar[str]
+    _task_rules: ClassVar[Mapping[str, Rule]]
+    # True in engines that use only the order of a column's values; see `learn_schema`.
+    _shifts_large_integers: ClassVar[bool] = False
+
+    def predict(self, X: Features) -> Any:
+        """Predict the target.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or data frame of shape (n_rows, n_features)
+            Rows with the columns seen at fit.
+
+        Returns
+        -------
+        ndarray, sparse matrix or list
+            One prediction per row, in the form that y had.
+        """
+        return self._predictions(self._predict_raw(X))
+
+    def predict_raw(self, X: Features) -> Floats:
+        """Return the scores before the link, with the offset added.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or data frame of shape (n_rows, n_features)
+            Rows with the columns seen at fit.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,) or (n_rows, n_outputs)
+        """
+        return self._public_raw(self._predict_raw(X))
+
+    def evaluate(self, X: Features, y: Target, sample_weight: Weights = None) -> dict[str, float]:
+        """Compute the head's metrics.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or data frame of shape (n_rows, n_features)
+            Rows with the columns seen at fit.
+        y : array-like
+            Their targets, in any form that `fit` takes.
+        sample_weight : array-like of shape (n_rows,), optional
+            Their weights. Class weights are not applied.
+
+        Returns
+        -------
+        dict
+            "loss" is the weighted mean loss, and the other keys depend on the head.
+        """
+        raw = self._predict_raw(X)
+        targets = self._encode(self._read_y(y), len(raw))
+        return self.head_.evaluate(targets, raw, read_weights(sample_weight, len(raw)))
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "head_")
+
+    def __sklearn_tags__(self) -> Tags:
+        tags: Tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        tags.target_tags.multi_output = True
+        return tags
+
+    # What an engine defines.
+
+    def _raw_scores(self, table: Table) -> Floats:
+        """Return a new array of shape (n_rows, n_outputs), without the offset."""
+        raise NotImplementedError
+
+    # What an engine's `fit` calls.
+
+    @contextmanager
+    def _all_or_nothing(self) -> Iterator[None]:
+        """Put the estimator's attributes back if the block raises, or is interrupted."""
+        before = dict(self.__dict__)
+        try:
+            yield
+        except BaseException:
+            self.__dict__ = before
+            raise
+
+    def _read_training(
+        self,
+        X: Features,
+        y: Target,
+        sample_weight: Weights,
+        *,
+        categorical_features: Any = "from_dtype",
+        keep: bool = False,
+    ) -> Labelled:
+        """Check the shared parameters, learn the schema and the head, and read the rows.
+
+        With `keep`, as in a warm start, the rows must suit the schema and head already fitted.
+        """
+        self._check_shared_parameters()
+        y = self._read_y(y)
+        table = self._reread(X) if keep else self._learn_x(X, categorical_features, sample_weight)
+        weights = read_weights(sample_weight, table.n_rows)
+        _check_length(y, table.n_rows)
+        if keep:
+            self._keep_head(y, weights)
+        else:
+            self.head_ = (
+                clone(self.head) if self.head is not None else self._choose_head(y, weights)
+            )
+            self._fit_head(y, weights)
+            self._n_targets: int | None = None
+        targets = self._encode(y, table.n_rows)
+        self._n_targets = targets.shape[1]
+        return Labelled(table, targets, self._training_weights(y, weights))
+
+    def _read_labelled(self, X: Features, y: Target, sample_weight: Weights) -> Labelled:
+        """Read validation rows under the fitted schema and head."""
+        if X is None or y is None:
+            raise ValueError("X_val and y_val must be passed together.")
+        try:
+            table, y = self._schema.read(X), self._read_y(y)
+            targets = self._encode(y, table.n_rows)
+            weights = read_weights(sample_weight, table.n_rows)
+            return Labelled(table, targets, self._validation_weights(y, weights))
+        except ValueError as error:
+            raise ValueError(f"In X_val, y_val or sample_weight_val: {error}") from error
+
+    def _n_threads(self) -> int:
+        return count_threads(self.n_jobs)
+
+    def _seed(self) -> int:
+        """Draw a 32-bit seed from `random_state`."""
+        if isinstance(self.random_state, np.random.Generator):
+            return int(self.random_state.integers(2**32))
+        return int(check_random_state(self.random_state).randint(2**32, dtype=np.uint32))
+
+    # What an engine's staged prediction calls. Raw scores have shape (n_rows, n_outputs).
+
+    def _read_table(self, X: Features) -> Table:
+        """Read rows to predict."""
+        try:
+            schema = self._schema
+        except AttributeError:
+            name = type(self).__name__
+            raise NotFittedError(f"This {name} is not fitted yet. Call fit first.") from None
+        return schema.read(X)
+
+    def _predict_raw(self, X: Features) -> Floats:
+        table = self._read_table(X)
+        if not table.n_rows:
+            return np.empty((0, self.head_.n_outputs_))
+        raw = self._raw_scores(table)
+        return raw if table.offset is None else raw + table.offset[:, np.newaxis]
+
+    def _predictions(self, raw: Floats) -> Any:
+        return self.head_.predict(drop_single_axis(raw))
+
+    def _public_raw(self, raw: Floats) -> Floats:
+        return drop_single_axis(raw)
+
+    # The steps of reading, some of which classifiers and regressors take differently.
+
+    def _check_shared_parameters(self) -> None:
+        check_parameters(self, {**SHARED_RULES, **self._task_rules})
+        if self.head is not None and self.loss != self._default_loss:
+            raise ValueError(
+                f"Both head={self.head!r} and loss={self.loss!r} are set. "
+                "Set the loss on the head, or leave head=None."
+            )
+
+    def _learn_x(self, X: Features, categorical_features: Any, sample_weight: Weights) -> Table:
+        self._schema, table = learn_schema(
+            X,
+            offset_column=self.offset_column,
+            categorical_features=categorical_features,
+            sample_weight=sample_weight,
+            shift_large_integers=self._shifts_large_integers,
+        )
+        self.n_features_in_ = table.n_columns
+        self.__dict__.pop("feature_names_in_", None)
+        if self._schema.names is not None:
+            self.feature_names_in_ = np.array(self._schema.names, dtype=object)
+        return table
+
+    def _reread(self, X: Features) -> Table:
+        if not self._schema.has_offset(self.offset_column):
+            raise ValueError("offset_column cannot change in a warm start. Set warm_start=False.")
+        return self._schema.read(X)
+
+    def _read_y(self, y: Target) -> Target:
+        if y is None:
+            name = type(self).__name__
+            raise ValueError(f"{name} requires y to be passed, but the target y is None.")
+        return y
+
+    def _encode(self, y: Target, n_rows: int) -> Floats:
+        targets = self.head_.targets(y)
+        _check_length(targets, n_rows)
+        if self._n_targets not in (None, targets.shape[1]):
+            raise ValueError(f"y has {targets.shape[1]} columns, but had {self._n_targets} at fit.")
+        return targets
+
+    def _choose_head(self, y: Target, weights: Floats | None) -> Head:
+        raise NotImplementedError
+
+    def _fit_head(self, y: Target, weights: Floats | None) -> None:
+        self.head_.fit(y, weights)
+
+    def _keep_head(self, y: Target, weights: Floats | None) -> None:
+        fitted = self.head_
+        wanted = self.head if self.head is not None else self._choose_head(y, weights)
+        if _settings(wanted) != _settings(fitted):
+            raise ValueError(
+                f"A warm start cannot change the loss or head, from {fitted!r} to {wanted!r}. "
+                "Set warm_start=False."
+            )
+        self.head_ = copy(fitted)  # the engine may tune its thresholds, and then fail
+
+    def _training_weights(self, y: Target, weights: Floats | None) -> Floats | None:
+        return weights
+
+    def _validation_weights(self, y: Target, weights: Floats | None) -> Floats | None:
+        return weights
+
+
+def _has_probabilities(estimator: "Classifier") -> bool:
+    head = getattr(estimator, "head_", estimator.head)
+    if not (head.has_probabilities if head is not None else estimator.loss == "log_loss"):
+        raise AttributeError("Only loss='log_loss' gives probabilities. Use decision_function.")
+    return True
+
+
+class Classifier(ClassifierMixin, Estimator):
+    """An estimator of one class, or of any number of labels, per row."""
+
+    class_weight: str | Mapping[Any, float] | None
+
+    head_: ClassificationHead
+    classes_: Array
+    labels_: Array
+
+    _default_loss = "log_loss"
+    _task_rules: ClassVar[Mapping[str, Rule]] = {
+        **CLASSIFICATION_RULES,
+        "class_weight": Instance(Mapping, also=("balanced", None)),
+    }
+
+    def decision_function(self, X: Features) -> Floats:
+        """Return the raw scores, as `predict_raw` does. Higher speaks for the class or label."""
+        return self.predict_raw(X)
+
+    @available_if(_has_probabilities)
+    def predict_proba(self, X: Features) -> Floats:
+        """Predict probabilities.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or data frame of shape (n_rows, n_features)
+            Rows with the columns seen at fit.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_classes) or (n_rows, n_labels)
+            The columns follow `classes_`, or `labels_` for a multi-label target.
+        """
+        return self._probabilities(self._predict_raw(X))
+
+    @available_if(_has_probabilities)
+    def predict_log_proba(self, X: Features) -> Floats:
+        """Return the logarithm of `predict_proba`, without its underflow."""
+        raw = self._predict_raw(X)
+        return self.head_.predict_log_proba(drop_single_axis(raw))
+
+    def score(self, X: Features, y: Target, sample_weight: Weights = None) -> float:
+        """Return the weighted share of rows whose class, or whole set of labels, is right."""
+        raw, y = self._predict_raw(X), self._read_y(y)
+        right = self.head_.correct(self._encode(y, len(raw)), raw) & ~self.head_.unseen(y)
+        return float(weighted_mean(right, read_weights(sample_weight, len(raw))))
+
+    def evaluate(self, X: Features, y: Target, sample_weight: Weights = None) -> dict[str, float]:
+        """Compute the head's metrics, as `Estimator.evaluate` does.
+
+        A class or tag that `fit` did not see makes its row wrong for the accuracy that `score`
+        reports. The other metrics leave that class's rows, or that tag, out.
+        """
+        raw, y = self._predict_raw(X), self._read_y(y)
+        targets, weights = self._encode(y, len(raw)), read_weights(sample_weight, len(raw))
+        metrics = self.head_.evaluate(targets, raw, self._without_unseen_classes(y, weights))
+        right = self.head_.correct(targets, raw) & ~self.head_.unseen(y)
+        accuracy = "accuracy" if self.head_.stratifies else "subset_accuracy"
+        return metrics | {accuracy: float(weighted_mean(right, weights))}
+
+    def __sklearn_tags__(self) -> Tags:
+        tags: Tags = super().__sklearn_tags__()
+        assert tags.classifier_tags is not None
+        tags.classifier_tags.multi_class = not isinstance(self.head, BinaryHead)
+        tags.classifier_tags.multi_label = not isinstance(self.head, SingleLabelHead)
+        tags.target_tags.multi_output = tags.classifier_tags.multi_label
+        return tags
+
+    def _probabilities(self, raw: Floats) -> Floats:
+        return self.head_.predict_proba(drop_single_axis(raw))
+
+    def _read_y(self, y: Target) -> Labels:
+        return read_labels(super()._read_y(y))
+
+    def _choose_head(self, y: Labels, weights: Floats | None) -> Head:
+        if not y.is_single:
+            return MultiLabelHead(self.loss)
+        return (MultiClassHead if len(find_classes(y, weights)) > 2 else BinaryHead)(self.loss)
+
+    def _fit_head(self, y: Labels, weights: Floats | None) -> None:
+        if not isinstance(self.head_, ClassificationHead):
+            raise TypeError(
+                f"head={self.head!r} knows no classes. Use a regressor, or derive the head from "
+                "BinaryHead, MultiClassHead or MultiLabelHead."
+            )
+        self.classes_ = self.head_.fit(y, weights).classes_
+        self.__dict__.pop("labels_", None)
+        if isinstance(self.head_, MultiLabelHead):
+            self.labels_ = self.head_.labels_
+
+    def _keep_head(self, y: Labels, weights: Floats | None) -> None:
+        if weighted_mean(self.head_.unseen(y), weights) > 0:
+            raise ValueError(
+                "y has classes or tags that the first fit did not see, and a warm start cannot "
+                "add them. Set warm_start=False."
+            )
+        super()._keep_head(y, weights)
+
+    def _training_weights(self, y: Labels, weights: Floats | None) -> Floats | None:
+        self._class_weights = None
+        if self.class_weight is None:
+            return weights
+        if not isinstance(self.head_, SingleLabelHead):
+            raise ValueError(
+                "class_weight needs one class per row. With several labels, pass sample_weight, "
+                "or use MultiLabelHead(threshold='f1') for rare ones."
+            )
+        self._class_weights = self.head_.class_weights(self.class_weight, y, weights)
+        return self._with_class_weights(y, weights)
+
+    def _validation_weights(self, y: Labels, weights: Floats | None) -> Floats | None:
+        return self._with_class_weights(y, self._without_unseen_classes(y, weights))
+
+    def _with_class_weights(self, y: Labels, weights: Floats | None) -> Floats | None:
+        if self._class_weights is None or not isinstance(self.head_, SingleLabelHead):
+            return weights
+        product = self.head_.spread(self._class_weights, y) * (1.0 if weights is None else weights)
+        return read_weights(product, len(y), "class_weight times sample_weight")
+
+    def _without_unseen_classes(self, y: Labels, weights: Floats | None) -> Floats | None:
+        """Give weight zero to the rows of a class that has no output, and so no finite loss."""
+        if not self.head_.stratifies:
+            return weights
+        unseen = self.head_.unseen(y)
+        if not weighted_mean(unseen, weights) > 0:
+            return weights
+        remaining = np.where(unseen, 0.0, 1.0 if weights is None else weights)
+        if not remaining.any():
+            raise ValueError(f"y has none of the classes seen at fit, {self.classes_.tolist()}.")
+        warnings.warn(
+            f"{np.count_nonzero(unseen)} rows have a class that was not seen at fit. "
+            "They are left out of the loss.",
+            stacklevel=3,
+        )
+        return remaining
+
+
+class Regressor(RegressorMixin, Estimator):
+    """An estimator of one or several numbers per row."""
+
+    quantile: float | None
+    huber_delta: float | str
+
+    _default_loss = "squared_error"
+    _task_rules: ClassVar[Mapping[str, Rule]] = REGRESSION_RULES
+
+    def __sklearn_tags__(self) -> Tags:
+        tags: Tags = super().__sklearn_tags__()
+        loss = getattr(self.head, "loss", self.loss)
+        has_log_link = isinstance(loss, str) and loss in TWEEDIE_POWERS
+        tags.target_tags.positive_only = has_log_link or isinstance(self.head, TweedieHead)
+        return tags
+
+    def _read_y(self, y: Target) -> Target:
+        y = super()._read_y(y)
+        return y if self.head is not None else read_floats(y, "y")  # a head may take other things
+
+    def _choose_head(self, y: Target, weights: Floats | None) -> Head:
+        return RegressionHead(self.loss, quantile=self.quantile, huber_delta=self.huber_delta)
+
+    def _fit_head(self, y: Target, weights: Floats | None) -> None:
+        if isinstance(self.head_, ClassificationHead):
+            raise TypeError(f"head={self.head!r} predicts classes. Use a classifier.")
+        self.head_.fit(y, weights)
+
+
+def _check_length(y: Target, n_rows: int) -> None:
+    shape = (len(y),) if isinstance(y, Labels | list | tuple) else np.shape(y)
+    if shape[:1] != (n_rows,):
+        raise ValueError(
+            f"X and y have inconsistent numbers of samples: X has {n_rows} rows, "
+            f"and y has shape {shape}."
+        )
+    if not n_rows:
+        raise ValueError("X and y have 0 samples, while a minimum of 1 is required.")
+
+
+def _settings(head: Head) -> tuple[type, str]:
+    """Return what a warm start must not change. Two classes may be a part of more."""
+    kind = SingleLabelHead if type(head) in (BinaryHead, MultiClassHead) else type(head)
+    parameters = head.get_params()
+    if parameters.get("threshold") == 0.5:
+        del parameters["threshold"]
+    return kind, repr(parameters)

@@ -1,0 +1,200 @@
+"""Heads for one class per row."""
+
+from collections.abc import Mapping
+from typing import Any, Self
+
+import numpy as np
+from scipy.special import log_expit, log_softmax
+
+from .._core.losses import Loss, Softmax
+from ..inputs.columns import positions_of
+from ..parameters import Number, check_parameters
+from ..typing import Array, Floats, Mask, Target
+from .base import as_columns
+from .classification import RULES, ClassificationHead, ThresholdHead
+from .labels import read_labels
+from .links import sigmoid_pair, softmax
+from .metrics import decision_metrics, macro_f1
+from .statistics import prior_weight, weighted_mean, weighted_sum
+
+
+class SingleLabelHead(ClassificationHead):
+    """A head whose classes exclude each other."""
+
+    @property
+    def stratifies(self) -> bool:
+        """Whether the targets are exclusive classes, by which a split should be stratified."""
+        return True
+
+    def unseen(self, y: Target) -> Mask:
+        """Mark the rows of a class that `fit` did not see."""
+        return np.isnan(self._codes(y))
+
+    def class_weights(
+        self, class_weight: str | Mapping[Any, float], y: Target, weights: Floats | None
+    ) -> Floats:
+        """Return a weight per class, from a dictionary or for "balanced" classes."""
+        if isinstance(class_weight, str):
+            codes = self._codes(y)
+            totals = np.array(
+                [weighted_sum(codes == k, weights) for k in range(len(self.classes_))]
+            )
+            return totals.sum() / np.count_nonzero(totals) / np.where(totals > 0, totals, np.inf)
+        if not all(map(Number(0, None).accepts, class_weight.values())):
+            raise ValueError(f"class_weight must hold finite numbers >= 0, got {class_weight}.")
+        classes = self.classes_.tolist()
+        # A fold may lack a class, so a spare key is an error only beside a class without one.
+        spare = [key for key in class_weight if key not in classes]
+        if spare and not all(label in class_weight for label in classes):
+            raise ValueError(f"class_weight has the keys {spare}, but the classes are {classes}.")
+        return np.array([class_weight.get(label, 1.0) for label in classes], dtype=np.float64)
+
+    def spread(self, class_weights: Floats, y: Target) -> Floats:
+        """Return the weight of each row's class, and zero for an unseen class."""
+        codes = np.nan_to_num(self._codes(y), nan=-1).astype(np.intp)
+        return np.append(class_weights, 0.0).take(codes)
+
+    def _learn_classes(self, y: Target, weights: Floats | None) -> None:
+        self.classes_ = find_classes(y, weights)
+        if len(self.classes_) < 2:
+            raise ValueError(
+                f"A classifier needs two classes or more, but y has only one class among the "
+                f"rows of positive weight: {self.classes_.tolist()}."
+            )
+
+    def _codes(self, y: Target) -> Array:
+        return read_labels(y).classes.recode(positions_of(self.classes_))
+
+
+class BinaryHead(SingleLabelHead, ThresholdHead):
+    """Two classes, with one raw score that speaks for the greater.
+
+    Parameters
+    ----------
+    loss : {"log_loss", "hinge", "smooth_hinge", "squared_hinge"}, default="log_loss"
+        Only the log loss gives probabilities.
+    threshold : float or "f1", default=0.5
+        The probability above which the greater class is predicted. "f1" chooses the threshold
+        of best F1 score on held-out rows.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (2,)
+        The sorted classes.
+    thresholds_ : ndarray of shape (1,)
+        The threshold in use: a probability, or a raw score under the hinge losses.
+    """
+
+    def __init__(self, loss: str = "log_loss", *, threshold: float | str = 0.5) -> None:
+        self.loss = loss
+        self.threshold = threshold
+
+    def fit(self, y: Target, weights: Floats | None = None) -> Self:
+        """Learn the two classes."""
+        self._learn_classes(y, weights)
+        if len(self.classes_) > 2:
+            raise ValueError(
+                f"BinaryHead takes two classes, but y has {len(self.classes_)}. Use MultiClassHead."
+            )
+        self.n_outputs_ = 1
+        self._start_thresholds()
+        return self
+
+    def encode(self, y: Target) -> Floats:
+        """Return 1 for the greater class, and else 0."""
+        return np.equal(self._codes(y), 1).astype(np.float64)
+
+    def predict(self, raw: Floats) -> Array:
+        """Return the class on each score's side of the threshold."""
+        return self.classes_.take(self._chosen(raw).ravel())
+
+    def predict_proba(self, raw: Floats) -> Floats:
+        """Return the probabilities of both classes."""
+        return sigmoid_pair(raw.ravel())
+
+    def predict_log_proba(self, raw: Floats) -> Floats:
+        """Return the log probabilities of both classes."""
+        return np.asarray(log_expit(np.outer(raw, [-1.0, 1.0])))
+
+    def metrics(self, y: Floats, raw: Floats, weights: Floats | None = None) -> dict[str, float]:
+        """Return "loss", "accuracy", "precision", "recall", "f1" and the areas under two curves."""
+        scores = as_columns(raw)
+        decisions = decision_metrics(as_columns(y), scores, self._chosen(scores), weights)
+        return super().metrics(y, raw, weights) | decisions
+
+
+class MultiClassHead(SingleLabelHead):
+    """Two classes or more, with a raw score for each.
+
+    Parameters
+    ----------
+    loss : {"log_loss", "hinge", "smooth_hinge", "squared_hinge"}, default="log_loss"
+        The log loss is multinomial. The hinge losses are one-vs-rest, summed over the classes.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The sorted classes.
+    """
+
+    def __init__(self, loss: str = "log_loss") -> None:
+        self.loss = loss
+
+    def fit(self, y: Target, weights: Floats | None = None) -> Self:
+        """Learn the classes."""
+        check_parameters(self, RULES)
+        self._learn_classes(y, weights)
+        self.n_outputs_ = len(self.classes_)
+        return self
+
+    def encode(self, y: Target) -> Floats:
+        """Return a column per class, with 1 in that of the row's class."""
+        codes = self._codes(y)
+        rows = np.flatnonzero(~np.isnan(codes))
+        targets = np.zeros((len(codes), self.n_outputs_))
+        targets[rows, codes[rows].astype(np.intp)] = 1.0
+        return targets
+
+    def predict(self, raw: Floats) -> Array:
+        """Return the class of the highest score."""
+        return self.classes_.take(raw.argmax(axis=1))
+
+    def predict_proba(self, raw: Floats) -> Floats:
+        """Return the probability of each class."""
+        return softmax(raw)
+
+    def predict_log_proba(self, raw: Floats) -> Floats:
+        """Return the log probability of each class."""
+        return log_softmax(raw, axis=1)
+
+    def correct(self, targets: Floats, raw: Floats) -> Mask:
+        """Mark the rows whose class has the highest score."""
+        right: Mask = targets[np.arange(len(raw)), raw.argmax(axis=1)] == 1
+        return right
+
+    def metrics(self, y: Floats, raw: Floats, weights: Floats | None = None) -> dict[str, float]:
+        """Return "loss", "accuracy" and "macro_f1"."""
+        chosen = raw.argmax(axis=1)[:, np.newaxis] == np.arange(raw.shape[1])
+        return super().metrics(y, raw, weights) | {
+            "accuracy": float(weighted_mean(self.correct(y, raw), weights)),
+            "macro_f1": macro_f1(y, chosen, weights),
+        }
+
+    def _core_loss(self) -> Loss:
+        return Softmax() if self.has_probabilities else super()._core_loss()
+
+    def _core_constant(
+        self, targets: Floats, weights: Floats | None, offset: Floats | None
+    ) -> Floats:
+        if not self.has_probabilities:
+            return super()._core_constant(targets, weights, offset)
+        # An offset raises all classes alike, which the softmax does not notice.
+        totals = weighted_sum(targets, weights)
+        logs: Floats = np.log(np.where(totals > 0, totals, prior_weight(weights)))
+        return logs - logs.mean()
+
+
+def find_classes(y: Target, weights: Floats | None) -> Array:
+    """Return the sorted classes of the rows of positive weight."""
+    classes = read_labels(y).classes
+    return np.sort(classes.levels[classes.used(None if weights is None else weights > 0)])

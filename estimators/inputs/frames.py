@@ -1,0 +1,109 @@
+"""Data frames and series, through narwhals.
+
+pandas and polars are asked directly where that is quicker or where they have types of their own.
+"""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import narwhals.stable.v2 as nw
+import numpy as np
+from narwhals.dependencies import is_into_dataframe, is_pandas_dataframe, is_polars_dataframe
+
+from .columns import Column, Numbers, read_categorical, read_column
+
+
+def is_frame(X: object) -> bool:
+    """Tell whether X is a data frame that is held in memory."""
+    return is_pandas_dataframe(X) or is_polars_dataframe(X) or is_into_dataframe(X)
+
+
+def column_labels(frame: Any) -> list[Any]:
+    """Return the labels of the columns, which in pandas need not be strings."""
+    if is_pandas_dataframe(frame):
+        return list(frame.columns.tolist())
+    return frame.columns if is_polars_dataframe(frame) else _wrap(frame).columns
+
+
+def column_names(frame: Any) -> tuple[str, ...] | None:
+    """Return the labels of the columns if they are strings, and None if none is."""
+    labels = column_labels(frame)
+    are_strings = [isinstance(label, str) for label in labels]
+    if not any(are_strings):
+        return None
+    if not all(are_strings):
+        raise TypeError(
+            "The column names of X must be all strings or none. "
+            "Convert them with X.columns = X.columns.astype(str)."
+        )
+    if len(set(labels)) < len(labels):
+        repeated = [label for label, count in Counter(labels).items() if count > 1]
+        raise ValueError(f"X has several columns of the same name: {repeated}.")
+    return tuple(map(str, labels))
+
+
+def frame_rows(frame: Any) -> Sequence[Sequence[Any]]:
+    """Return the cells as Python objects, row by row."""
+    if is_pandas_dataframe(frame):
+        return list(frame.to_numpy(dtype=object).tolist())
+    return frame.rows() if is_polars_dataframe(frame) else _wrap(frame).rows()
+
+
+def frame_columns(frame: Any, argument: str) -> Iterator[Column]:
+    """Read the columns one at a time, sharing their memory where they hold plain floats."""
+    if is_pandas_dataframe(frame):
+        for label, native in frame.items():
+            yield _read_pandas(native, f"column {label!r} of {argument}")
+    else:
+        for series in _wrap(frame).iter_columns():
+            yield _read_series(series, f"column {series.name!r} of {argument}")
+
+
+def _wrap(frame: Any) -> nw.DataFrame[Any]:
+    wrapped: nw.DataFrame[Any] = nw.from_native(frame, eager_only=True)
+    return wrapped
+
+
+def _read_pandas(native: Any, name: str) -> Column:
+    if isinstance(native.dtype, np.dtype):
+        return read_column(native.to_numpy(), name)
+    if native.dtype.name == "category":
+        return read_categorical(native.array.categories.to_numpy(), native.array.codes, name)
+    series = nw.from_native(native, series_only=True)
+    if series.dtype in (nw.String, nw.Categorical):
+        codes, levels = native.array.factorize()
+        return read_categorical(np.asarray(levels), codes, name)
+    if series.dtype == nw.Unknown:
+        return read_column(np.asarray(native), name)
+    return _read_series(series, name)
+
+
+def _read_series(series: nw.Series[Any], name: str) -> Column:
+    dtype = series.dtype
+    if dtype.is_nested():
+        raise TypeError(f"Cannot read {name}: its type is {dtype}, but a cell must be one value.")
+    if dtype == nw.Categorical and series.implementation.is_pyarrow():
+        native = series.to_native()  # Arrow's dictionaries need not hold strings
+        decoded = nw.from_native(native.cast(native.type.value_type), series_only=True)
+        return _read_series(decoded, name).as_categories()
+    if dtype in (nw.String, nw.Categorical, nw.Enum):
+        return _read_strings(series.cast(nw.String), name)
+    if dtype in (nw.Decimal, nw.Int128, nw.UInt128):
+        series = series.cast(nw.Float64)
+    elif (dtype.is_integer() or dtype == nw.Boolean) and series.null_count():
+        filled = series.fill_null(False if dtype == nw.Boolean else 0)
+        return Numbers(filled.to_numpy(), missing=series.is_null().to_numpy())
+    return read_column(series.to_numpy(), name)
+
+
+def _read_strings(series: nw.Series[Any], name: str) -> Column:
+    """Let the frame's own library hash the strings, so that only the levels reach Python."""
+    levels = series.drop_nulls().unique().to_list()
+    codes = np.full(len(series), -1)
+    if levels:
+        positions = series.fill_null(levels[0]).replace_strict(
+            levels, list(range(len(levels))), return_dtype=nw.Int32
+        )
+        codes = np.where(series.is_null().to_numpy(), -1, positions.to_numpy())
+    return read_categorical(np.array(levels, dtype=object), codes, name)

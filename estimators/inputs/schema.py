@@ -1,0 +1,234 @@
+"""What the columns of X meant at fit, so that later rows are read in the same way."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from math import nan
+from typing import Any
+
+import numpy as np
+
+from ..typing import Array, Features, Floats, Mask, Weights
+from .columns import (
+    FLOAT_TYPES,
+    LARGEST_EXACT_INTEGER,
+    Categories,
+    Column,
+    Kind,
+    Numbers,
+    is_wide_integer,
+    positions_of,
+)
+from .frames import column_labels, frame_rows, is_frame
+from .names import check_names, find_categoricals, find_column
+from .source import Source, open_source
+from .table import Table, Values
+from .weights import read_weights
+
+FEW_ROWS = 16  # up to here, reading a frame cell by cell beats taking out its columns
+
+
+@dataclass(frozen=True, eq=False)
+class Schema:
+    """The columns that a model was fitted on. The dictionaries are keyed by column position.
+
+    Attributes
+    ----------
+    n_columns : int
+        The number of columns, the offset included.
+    names : tuple of str or None
+        Their names, if X had any.
+    offset_position : int or None
+        The column that is added to the raw score.
+    levels : dict of ndarray
+        The sorted values that occurred in each categorical column; there may be none.
+    kinds : dict of str
+        "strings", "datetimes" or "durations", for the columns that did not hold plain numbers.
+    origins : dict of int
+        What is subtracted from columns of integers too large for float64 to tell apart.
+    """
+
+    n_columns: int
+    names: tuple[str, ...] | None = None
+    offset_position: int | None = None
+    levels: dict[int, Array] = field(default_factory=dict)
+    kinds: dict[int, Kind] = field(default_factory=dict)
+    origins: dict[int, int] = field(default_factory=dict)
+
+    def read(self, X: Features) -> Table:
+        """Check that X has these columns, and return its numbers."""
+        if type(X) is np.ndarray:
+            if self._takes_as_is(X):
+                return self._table(X, len(X))
+        elif is_frame(X) and (cells := self._read_few_rows(X)) is not None:
+            return self._table(cells, len(cells))
+        source = open_source(X)
+        check_names(self.names, source.names)
+        if source.n_columns != self.n_columns:
+            raise ValueError(
+                f"X has {source.n_columns} features, but headwood is expecting {self.n_columns} "
+                "features as input, as many as at fit."
+            )
+        if source.is_numeric and self._is_plain:
+            return self._table(source.whole(), source.n_rows)
+        columns = [self._encode(j, column) for j, column in enumerate(source.columns())]
+        return self._table(columns, source.n_rows)
+
+    def describe(self, position: int) -> str:
+        """Name a column for a message: ``column 'age'``, or ``column 3``."""
+        return f"column {position if self.names is None else self.names[position]!r}"
+
+    def has_offset(self, offset_column: str | int | None) -> bool:
+        """Tell whether `offset_column` still means the offset of this schema, or its lack."""
+        position = self.offset_position
+        if position is None:
+            return offset_column is None
+        name = [] if self.names is None else [self.names[position]]
+        return offset_column in [position, position - self.n_columns, *name]
+
+    @cached_property
+    def _is_plain(self) -> bool:
+        return not (self.levels or self.kinds or self.origins)
+
+    @cached_property
+    def _codes(self) -> dict[int, dict[Any, int]]:
+        return {position: positions_of(levels) for position, levels in self.levels.items()}
+
+    def _takes_as_is(self, X: Array) -> bool:
+        return (
+            self.names is None
+            and self._is_plain
+            and X.shape[1:] == (self.n_columns,)
+            and X.dtype in FLOAT_TYPES
+            and X.flags.aligned
+        )
+
+    def _read_few_rows(self, frame: Any) -> Floats | None:
+        """Read a short frame of ordinary cells. None leaves all else to the general path."""
+        if not 0 < len(frame) <= FEW_ROWS or tuple(column_labels(frame)) != self.names:
+            return None
+        if self.origins or any(kind != "strings" for kind in self.kinds.values()):
+            return None
+        rows = [list(row) for row in frame_rows(frame)]
+        for row in rows:
+            for position, codes in self._codes.items():
+                cell = row[position]
+                if type(cell) in ((str,) if position in self.kinds else (int, float, bool)):
+                    row[position] = codes.get(cell, nan)
+                elif cell is not None and not (type(cell) is float and cell != cell):
+                    return None
+            if not {float, int, bool, type(None)}.issuperset(map(type, row)):
+                return None
+        return np.array(rows, dtype=np.float64)  # None becomes NaN
+
+    def _encode(self, position: int, column: Column) -> Array:
+        kind = self.kinds.get(position, "numbers")
+        codes = self._codes.get(position)
+        if column.kind != kind:
+            if codes != {} and not column.is_empty():  # gaps alone have no kind
+                raise ValueError(
+                    f"In X, {self.describe(position)} holds {column.kind}, "
+                    f"but it held {kind} at fit."
+                )
+            return np.full(len(column.as_categories().codes), nan)
+        if codes is not None:
+            return column.as_categories().recode(codes)
+        return column.as_numbers().floats(self.origins.get(position, 0))
+
+    def _table(self, values: Values, n_rows: int) -> Table:
+        position = self.offset_position
+        if position is None:
+            return Table(values, n_rows, self.n_columns)
+        offset = np.ascontiguousarray(_take_column(values, position), dtype=np.float64)
+        if not np.isfinite(offset).all():
+            raise ValueError(
+                f"offset_column ({self.describe(position)}) contains NaN or infinity, "
+                f"first in row {np.isfinite(offset).argmin()}."
+            )
+        return Table(values, n_rows, self.n_columns, offset)
+
+
+def learn_schema(
+    X: Features,
+    *,
+    offset_column: str | int | None = None,
+    categorical_features: Any = "from_dtype",
+    sample_weight: Weights = None,
+    shift_large_integers: bool = False,
+) -> tuple[Schema, Table]:
+    """Find what the columns of X hold, and read it.
+
+    Parameters
+    ----------
+    X : array-like, sparse matrix or data frame
+        The training rows.
+    offset_column : str or int, optional
+        The name or position of the column that is added to the raw score.
+    categorical_features : "from_dtype", None or array-like
+        Names, positions or a mask of the categorical columns, or those of a categorical dtype.
+        Columns of strings always are. In a declared column of numbers, negative means missing.
+    sample_weight : array-like, optional
+        Rows of weight zero leave no trace in the schema.
+    shift_large_integers : bool
+        Whether to keep integers beyond 2**53 distinct by subtracting their least value. That
+        suits models that use only the order of values; it would change a linear one.
+    """
+    source = open_source(X)
+    _check_not_empty(source)
+    from_dtype = isinstance(categorical_features, str) and categorical_features == "from_dtype"
+    declared = set() if from_dtype else find_categoricals(categorical_features, source)
+    offset = None if offset_column is None else find_column(offset_column, source, "offset_column")
+    schema = Schema(source.n_columns, source.names, offset)
+    if source.is_numeric and not declared and not (shift_large_integers and _may_shift(source)):
+        return schema, schema._table(source.whole(), source.n_rows)
+
+    weights = read_weights(sample_weight, source.n_rows)
+    rows = None if weights is None else weights > 0
+    levels, kinds, origins, columns = {}, {}, {}, []
+    for j, column in enumerate(source.columns()):
+        if j == offset and (j in declared or column.kind != "numbers"):
+            raise ValueError(f"offset_column ({schema.describe(j)}) must hold plain numbers.")
+        if column.kind != "numbers":
+            kinds[j] = column.kind
+        by_dtype = from_dtype and isinstance(column, Categories) and j != offset
+        if by_dtype or j in declared or column.kind == "strings":
+            levels[j], values = _learn_levels(column, rows)
+        else:
+            numbers = column.as_numbers()
+            if shift_large_integers and j != offset and (origin := numbers.origin(rows)):
+                origins[j] = origin
+            values = numbers.floats(origins.get(j, 0))
+        columns.append(values)
+    schema = replace(schema, levels=levels, kinds=kinds, origins=origins)
+    return schema, schema._table(columns, source.n_rows)
+
+
+def _check_not_empty(source: Source) -> None:
+    shape = (source.n_rows, source.n_columns)
+    if 0 in shape:
+        lacking = "feature" if source.n_rows else "sample"
+        raise ValueError(f"X has 0 {lacking}(s) (shape={shape}) while a minimum of 1 is required.")
+
+
+def _may_shift(source: Source) -> bool:
+    data = source.data
+    if not isinstance(data, np.ndarray) or not is_wide_integer(data.dtype):
+        return False
+    return max(-int(data.min()), int(data.max())) > LARGEST_EXACT_INTEGER
+
+
+def _learn_levels(column: Column, rows: Mask | None) -> tuple[Array, Array]:
+    """Return the sorted levels that occur in the given rows, and every row's position in them."""
+    categories = column.as_categories()
+    levels = categories.levels[categories.used(rows)]
+    if isinstance(column, Numbers) and column.kind == "numbers":
+        levels = levels[levels >= 0]
+    levels = np.array(sorted(set(levels.tolist())), dtype=levels.dtype)
+    return levels, categories.recode(positions_of(levels))
+
+
+def _take_column(values: Values, position: int) -> Array:
+    if isinstance(values, list):
+        return values[position]
+    if isinstance(values, np.ndarray):
+        return values[:, position]
+    return values[:, position : position + 1].toarray().ravel()
