@@ -6,10 +6,11 @@ put the earlier state back.
 """
 
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from copy import copy
-from typing import Any, ClassVar
+from numbers import Real
+from typing import Any, ClassVar, TypeVar, cast
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, clone
@@ -33,6 +34,8 @@ from .threads import count_threads
 from .typing import Array, Features, Floats, Seed, Target, Weights
 
 __all__ = ["Classifier", "Estimator", "Labelled", "Regressor"]
+
+Method = TypeVar("Method", bound=Callable[..., Any])
 
 MAX_THREADS = 4096  # OpenMP aborts the process when it cannot start a team
 SHARED_RULES: dict[str, Rule] = {
@@ -62,8 +65,10 @@ class Estimator(BaseEstimator):
     n_features_in_: int
     feature_names_in_: Array
     _schema: Schema
+    _n_targets: int | None
 
     _default_loss: ClassVar[str]
+    _head_parameters: ClassVar[tuple[str, ...]]
     _task_rules: ClassVar[Mapping[str, Rule]]
     # True in engines that use only the order of a column's values; see `learn_schema`.
     _shifts_large_integers: ClassVar[bool] = False
@@ -122,7 +127,7 @@ class Estimator(BaseEstimator):
         return hasattr(self, "head_")
 
     def __sklearn_tags__(self) -> Tags:
-        tags: Tags = super().__sklearn_tags__()
+        tags: Tags = super().__sklearn_tags__()  # type: ignore[no-untyped-call]
         tags.input_tags.sparse = True
         tags.target_tags.multi_output = True
         return tags
@@ -166,11 +171,7 @@ class Estimator(BaseEstimator):
         if keep:
             self._keep_head(y, weights)
         else:
-            self.head_ = (
-                clone(self.head) if self.head is not None else self._choose_head(y, weights)
-            )
-            self._fit_head(y, weights)
-            self._n_targets: int | None = None
+            self._learn_y(y, weights)
         targets = self._encode(y, table.n_rows)
         self._n_targets = targets.shape[1]
         return Labelled(table, targets, self._training_weights(y, weights))
@@ -244,6 +245,12 @@ class Estimator(BaseEstimator):
             self.feature_names_in_ = np.array(self._schema.names, dtype=object)
         return table
 
+    def _learn_y(self, y: Target, weights: Floats | None) -> None:
+        self.head_ = self._choose_head(y, weights) if self.head is None else clone(self.head)
+        self._fitted_settings = self._head_settings()
+        self._n_targets = None  # known once y is encoded
+        self._fit_head(y, weights)
+
     def _reread(self, X: Features) -> Table:
         if not self._schema.has_offset(self.offset_column):
             raise ValueError("offset_column cannot change in a warm start. Set warm_start=False.")
@@ -269,14 +276,20 @@ class Estimator(BaseEstimator):
         self.head_.fit(y, weights)
 
     def _keep_head(self, y: Target, weights: Floats | None) -> None:
-        fitted = self.head_
-        wanted = self.head if self.head is not None else self._choose_head(y, weights)
-        if _settings(wanted) != _settings(fitted):
+        if (settings := self._head_settings()) != self._fitted_settings:
             raise ValueError(
-                f"A warm start cannot change the loss or head, from {fitted!r} to {wanted!r}. "
-                "Set warm_start=False."
+                f"A warm start cannot change the loss or head, from {self._fitted_settings} to "
+                f"{settings}. Set warm_start=False."
             )
-        self.head_ = copy(fitted)  # the engine may tune its thresholds, and then fail
+        self.head_ = copy(self.head_)  # the engine may tune its thresholds, and then fail
+
+    def _head_settings(self) -> dict[str, object]:
+        """Return the plain parameters that decide what the raw scores mean."""
+        if self.head is None:
+            return {name: getattr(self, name) for name in self._head_parameters}
+        parameters = self.head.get_params().items()  # type: ignore[no-untyped-call]
+        plain = {name: value for name, value in parameters if isinstance(value, str | Real | None)}
+        return {"head": type(self.head).__name__, **plain}
 
     def _training_weights(self, y: Target, weights: Floats | None) -> Floats | None:
         return weights
@@ -287,9 +300,14 @@ class Estimator(BaseEstimator):
 
 def _has_probabilities(estimator: "Classifier") -> bool:
     head = getattr(estimator, "head_", estimator.head)
-    if not (head.has_probabilities if head is not None else estimator.loss == "log_loss"):
+    if getattr(estimator if head is None else head, "loss", None) != "log_loss":
         raise AttributeError("Only loss='log_loss' gives probabilities. Use decision_function.")
     return True
+
+
+def _needs_probabilities(method: Method) -> Method:
+    """Hide a method from `hasattr` unless the loss gives probabilities."""
+    return cast(Method, available_if(_has_probabilities)(method))
 
 
 class Classifier(ClassifierMixin, Estimator):
@@ -302,6 +320,7 @@ class Classifier(ClassifierMixin, Estimator):
     labels_: Array
 
     _default_loss = "log_loss"
+    _head_parameters = ("loss",)
     _task_rules: ClassVar[Mapping[str, Rule]] = {
         **CLASSIFICATION_RULES,
         "class_weight": Instance(Mapping, also=("balanced", None)),
@@ -311,7 +330,7 @@ class Classifier(ClassifierMixin, Estimator):
         """Return the raw scores, as `predict_raw` does. Higher speaks for the class or label."""
         return self.predict_raw(X)
 
-    @available_if(_has_probabilities)
+    @_needs_probabilities
     def predict_proba(self, X: Features) -> Floats:
         """Predict probabilities.
 
@@ -327,7 +346,7 @@ class Classifier(ClassifierMixin, Estimator):
         """
         return self._probabilities(self._predict_raw(X))
 
-    @available_if(_has_probabilities)
+    @_needs_probabilities
     def predict_log_proba(self, X: Features) -> Floats:
         """Return the logarithm of `predict_proba`, without its underflow."""
         raw = self._predict_raw(X)
@@ -353,7 +372,7 @@ class Classifier(ClassifierMixin, Estimator):
         return metrics | {accuracy: float(weighted_mean(right, weights))}
 
     def __sklearn_tags__(self) -> Tags:
-        tags: Tags = super().__sklearn_tags__()
+        tags: Tags = super().__sklearn_tags__()  # type: ignore[no-untyped-call]
         assert tags.classifier_tags is not None
         tags.classifier_tags.multi_class = not isinstance(self.head, BinaryHead)
         tags.classifier_tags.multi_label = not isinstance(self.head, SingleLabelHead)
@@ -436,10 +455,11 @@ class Regressor(RegressorMixin, Estimator):
     huber_delta: float | str
 
     _default_loss = "squared_error"
+    _head_parameters = ("loss", "quantile", "huber_delta")
     _task_rules: ClassVar[Mapping[str, Rule]] = REGRESSION_RULES
 
     def __sklearn_tags__(self) -> Tags:
-        tags: Tags = super().__sklearn_tags__()
+        tags: Tags = super().__sklearn_tags__()  # type: ignore[no-untyped-call]
         loss = getattr(self.head, "loss", self.loss)
         has_log_link = isinstance(loss, str) and loss in TWEEDIE_POWERS
         tags.target_tags.positive_only = has_log_link or isinstance(self.head, TweedieHead)
@@ -467,12 +487,3 @@ def _check_length(y: Target, n_rows: int) -> None:
         )
     if not n_rows:
         raise ValueError("X and y have 0 samples, while a minimum of 1 is required.")
-
-
-def _settings(head: Head) -> tuple[type, str]:
-    """Return what a warm start must not change. Two classes may be a part of more."""
-    kind = SingleLabelHead if type(head) in (BinaryHead, MultiClassHead) else type(head)
-    parameters = head.get_params()
-    if parameters.get("threshold") == 0.5:
-        del parameters["threshold"]
-    return kind, repr(parameters)

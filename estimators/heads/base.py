@@ -24,7 +24,7 @@ class Head(BaseEstimator):
     Attributes
     ----------
     n_outputs_ : int
-        Raw scores per row: one per column of y, or per value that `initial_raw` returns.
+        Raw scores per row: one per column of y, or per entry if `initial_raw` returns an array.
 
     Examples
     --------
@@ -78,7 +78,7 @@ class Head(BaseEstimator):
         targets = self.targets(y)
         self.n_outputs_ = targets.shape[1]
         if self._overrides(Head, "initial_raw"):
-            self.n_outputs_ = max(self.n_outputs_, len(self.baseline(targets, weights, None)))
+            self.n_outputs_ = len(self.baseline(targets, weights, None))
         return self
 
     def targets(self, y: Target) -> Floats:
@@ -98,7 +98,8 @@ class Head(BaseEstimator):
             return loss.pointwise(targets, raw)
         losses = self.pointwise_loss(_lend(targets), _lend(raw))
         shape = raw.shape if np.ndim(losses) == 2 else (len(raw), 1)
-        return np.sum(self._checked(losses, shape, "loss from pointwise_loss"), axis=1)
+        cells = self._checked(losses, shape, targets, "loss from pointwise_loss")
+        return np.asarray(cells.sum(axis=1))
 
     def mean_loss(self, targets: Floats, raw: Floats, weights: Floats | None) -> float:
         """Return the "loss" that `evaluate` reports."""
@@ -112,8 +113,8 @@ class Head(BaseEstimator):
         if not isinstance(pair, tuple | list) or len(pair) != 2:
             raise TypeError(f"{type(self).__name__}.gradient_hessian must return two arrays.")
         return (
-            self._checked(pair[0], raw.shape, "gradient from gradient_hessian"),
-            self._checked(pair[1], raw.shape, "hessian from gradient_hessian"),
+            self._checked(pair[0], raw.shape, targets, "gradient from gradient_hessian"),
+            self._checked(pair[1], raw.shape, targets, "hessian from gradient_hessian"),
         )
 
     def baseline(self, targets: Floats, weights: Floats | None, offset: Floats | None) -> Floats:
@@ -176,12 +177,12 @@ class Head(BaseEstimator):
         return constant
 
     def _own_start(self, targets: Floats, weights: Floats) -> Floats:
-        start = np.array(self.initial_raw(_lend(targets), weights), dtype=np.float64).ravel()
-        if not len(start) or not np.isfinite(start).all():
+        start = np.array(self.initial_raw(_lend(targets), weights), dtype=np.float64)
+        if not start.size or not np.isfinite(start).all():
             raise ValueError(f"{type(self).__name__}.initial_raw must be finite, got {start}.")
-        return start.repeat(targets.shape[1]) if len(start) == 1 else start
+        return start.ravel() if start.ndim else start.repeat(targets.shape[1])
 
-    def _checked(self, values: Any, shape: tuple[int, ...], what: str) -> Floats:
+    def _checked(self, values: Any, shape: tuple[int, ...], targets: Floats, what: str) -> Floats:
         """Copy what a subclass computed: it may be a view of its input, or a reused buffer."""
         array = np.array(values, dtype=np.float64, order="C")
         expected = shape[:1] if shape[1] == 1 else shape
@@ -189,9 +190,12 @@ class Head(BaseEstimator):
             raise ValueError(
                 f"In {type(self).__name__}, the {what} has shape {array.shape}, not {expected}."
             )
+        array = array.reshape(shape)
+        if shape == targets.shape:
+            array[np.isnan(targets)] = 0.0
         if not np.isfinite(array).all():
             raise ValueError(f"In {type(self).__name__}, the {what} contains NaN or infinity.")
-        return array.reshape(shape)
+        return array
 
     def _overrides(self, parent: type, method: str) -> bool:
         return getattr(type(self), method) is not getattr(parent, method)

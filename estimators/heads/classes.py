@@ -11,8 +11,8 @@ from ..inputs.columns import positions_of
 from ..parameters import Number, check_parameters
 from ..typing import Array, Floats, Mask, Target
 from .base import as_columns
-from .classification import RULES, ClassificationHead, ThresholdHead
-from .labels import read_labels
+from .classification import RULES, ClassificationHead, ThresholdHead, indicator_matrix
+from .labels import Labels, read_labels
 from .links import sigmoid_pair, softmax
 from .metrics import decision_metrics, macro_f1
 from .statistics import prior_weight, weighted_mean, weighted_sum
@@ -35,11 +35,9 @@ class SingleLabelHead(ClassificationHead):
     ) -> Floats:
         """Return a weight per class, from a dictionary or for "balanced" classes."""
         if isinstance(class_weight, str):
-            codes = self._codes(y)
-            totals = np.array(
-                [weighted_sum(codes == k, weights) for k in range(len(self.classes_))]
-            )
-            return totals.sum() / np.count_nonzero(totals) / np.where(totals > 0, totals, np.inf)
+            totals = np.bincount(self._slots(y), weights, len(self.classes_) + 1)[:-1]
+            mean = float(totals.sum() / np.count_nonzero(totals))
+            return mean / np.where(totals > 0, totals, np.inf)
         if not all(map(Number(0, None).accepts, class_weight.values())):
             raise ValueError(f"class_weight must hold finite numbers >= 0, got {class_weight}.")
         classes = self.classes_.tolist()
@@ -51,8 +49,7 @@ class SingleLabelHead(ClassificationHead):
 
     def spread(self, class_weights: Floats, y: Target) -> Floats:
         """Return the weight of each row's class, and zero for an unseen class."""
-        codes = np.nan_to_num(self._codes(y), nan=-1).astype(np.intp)
-        return np.append(class_weights, 0.0).take(codes)
+        return np.append(class_weights, 0.0).take(self._slots(y))
 
     def _learn_classes(self, y: Target, weights: Floats | None) -> None:
         self.classes_ = find_classes(y, weights)
@@ -64,6 +61,10 @@ class SingleLabelHead(ClassificationHead):
 
     def _codes(self, y: Target) -> Array:
         return read_labels(y).classes.recode(positions_of(self.classes_))
+
+    def _slots(self, y: Target) -> Array:
+        """Return each row's class as an integer, with one past the last for an unseen class."""
+        return np.nan_to_num(self._codes(y), nan=len(self.classes_)).astype(np.intp)
 
 
 class BinaryHead(SingleLabelHead, ThresholdHead):
@@ -100,10 +101,6 @@ class BinaryHead(SingleLabelHead, ThresholdHead):
         self._start_thresholds()
         return self
 
-    def encode(self, y: Target) -> Floats:
-        """Return 1 for the greater class, and else 0."""
-        return np.equal(self._codes(y), 1).astype(np.float64)
-
     def predict(self, raw: Floats) -> Array:
         """Return the class on each score's side of the threshold."""
         return self.classes_.take(self._chosen(raw).ravel())
@@ -121,6 +118,9 @@ class BinaryHead(SingleLabelHead, ThresholdHead):
         scores = as_columns(raw)
         decisions = decision_metrics(as_columns(y), scores, self._chosen(scores), weights)
         return super().metrics(y, raw, weights) | decisions
+
+    def _indicators(self, labels: Labels) -> Floats:
+        return np.equal(self._codes(labels), 1).astype(np.float64)
 
 
 class MultiClassHead(SingleLabelHead):
@@ -147,17 +147,9 @@ class MultiClassHead(SingleLabelHead):
         self.n_outputs_ = len(self.classes_)
         return self
 
-    def encode(self, y: Target) -> Floats:
-        """Return a column per class, with 1 in that of the row's class."""
-        codes = self._codes(y)
-        rows = np.flatnonzero(~np.isnan(codes))
-        targets = np.zeros((len(codes), self.n_outputs_))
-        targets[rows, codes[rows].astype(np.intp)] = 1.0
-        return targets
-
     def predict(self, raw: Floats) -> Array:
         """Return the class of the highest score."""
-        return self.classes_.take(raw.argmax(axis=1))
+        return np.asarray(self.classes_.take(raw.argmax(axis=1)))
 
     def predict_proba(self, raw: Floats) -> Floats:
         """Return the probability of each class."""
@@ -180,6 +172,10 @@ class MultiClassHead(SingleLabelHead):
             "macro_f1": macro_f1(y, chosen, weights),
         }
 
+    def _indicators(self, labels: Labels) -> Floats:
+        codes = self._codes(labels)
+        return indicator_matrix(np.arange(len(codes)), codes, (len(codes), self.n_outputs_))
+
     def _core_loss(self) -> Loss:
         return Softmax() if self.has_probabilities else super()._core_loss()
 
@@ -191,7 +187,7 @@ class MultiClassHead(SingleLabelHead):
         # An offset raises all classes alike, which the softmax does not notice.
         totals = weighted_sum(targets, weights)
         logs: Floats = np.log(np.where(totals > 0, totals, prior_weight(weights)))
-        return logs - logs.mean()
+        return logs - float(logs.mean())
 
 
 def find_classes(y: Target, weights: Floats | None) -> Array:

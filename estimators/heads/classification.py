@@ -7,6 +7,7 @@ from .._core.losses import Hinge, Logistic, Loss, SmoothHinge, SquaredHinge
 from ..parameters import Choice, Number, check_parameters
 from ..typing import Array, Floats, Mask, Target
 from .base import CompiledHead
+from .labels import Labels, read_labels
 from .metrics import best_f1_cutoff
 from .statistics import prior_weight, weighted_mean, weighted_sum
 
@@ -22,13 +23,23 @@ RULES = {"loss": Choice(*LOSSES)}
 class ClassificationHead(CompiledHead):
     """A head whose targets are 0 or 1, in one column per output."""
 
-    loss: str
+    loss: str = "log_loss"  # for a subclass whose constructor has other parameters
     classes_: Array
 
     @property
     def has_probabilities(self) -> bool:
         """Whether the loss gives raw scores a meaning as probabilities."""
         return self.loss == "log_loss"
+
+    def encode(self, y: Target) -> Floats:
+        """Return 1 where a row has an output's class or label, 0 where not, NaN if unknown."""
+        return self._indicators(read_labels(y))
+
+    def targets(self, y: Target) -> Floats:
+        """Return y encoded, with shape (n_rows, n_outputs). It may be the caller's own array."""
+        if isinstance(y, Labels) and self._overrides(ClassificationHead, "encode"):
+            y = y.original
+        return super().targets(y)
 
     def predict_proba(self, raw: Floats) -> Floats:
         """Turn raw scores into probabilities."""
@@ -44,6 +55,9 @@ class ClassificationHead(CompiledHead):
 
     def correct(self, targets: Floats, raw: Floats) -> Mask:
         """Mark the rows whose prediction is wholly right."""
+        raise NotImplementedError
+
+    def _indicators(self, labels: Labels) -> Floats:
         raise NotImplementedError
 
     def _core_loss(self) -> Loss:
@@ -74,7 +88,7 @@ class ClassificationHead(CompiledHead):
 class ThresholdHead(ClassificationHead):
     """A head that answers yes or no for each output, by comparing it with a threshold."""
 
-    threshold: float | str
+    threshold: float | str = 0.5
 
     @property
     def tunes_thresholds(self) -> bool:
@@ -109,3 +123,11 @@ class ThresholdHead(ClassificationHead):
 
     def _chosen(self, raw: Floats) -> Mask:
         return raw > self._cutoffs
+
+
+def indicator_matrix(rows: Array, columns: Array, shape: tuple[int, int]) -> Floats:
+    """Return zeros with a 1 at each row and column, skipping the columns that are NaN."""
+    seen = ~np.isnan(columns)
+    matrix = np.zeros(shape)
+    matrix[rows[seen], columns[seen].astype(np.intp)] = 1.0
+    return matrix

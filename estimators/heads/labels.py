@@ -56,6 +56,12 @@ class Labels:
         """The column labels, if y is a frame."""
         return column_labels(self.original) if is_frame(self.original) else None
 
+    def dense(self) -> Array:
+        """Return y as a dense matrix."""
+        return (
+            self.array if isinstance(self.array, np.ndarray) else np.asarray(self.array.toarray())
+        )
+
     @cached_property
     def classes(self) -> Categories:
         """The class of each row."""
@@ -64,8 +70,7 @@ class Labels:
                 "y has several labels per row, but this head takes one class per row. "
                 "MultiLabelHead takes several."
             )
-        dense = self.array.toarray() if issparse(self.array) else self.array
-        return _read_classes(dense[:, 0])
+        return _read_classes(self.dense()[:, 0])
 
     @cached_property
     def tags(self) -> tuple[Integers, Categories]:
@@ -84,7 +89,7 @@ def read_labels(y: Target) -> Labels:
     if isinstance(y, Labels):
         return y
     if issparse(y):
-        return Labels(read_sparse(y.reshape(-1, 1) if y.ndim == 1 else y, "y"), None, y)
+        return _read_sparse_labels(y)
     items = y if isinstance(y, list | tuple) else _unpack(y)
     is_flat = isinstance(items, np.ndarray) and (items.dtype != object or items.ndim != 1)
     if not is_flat and any(map(_is_collection, set(map(type, items)))):
@@ -99,11 +104,15 @@ def read_labels(y: Target) -> Labels:
     return Labels(array[:, np.newaxis] if array.ndim == 1 else array, None, y)
 
 
+def _read_sparse_labels(y: Any) -> Labels:
+    return Labels(read_sparse(y.reshape(-1, 1) if y.ndim == 1 else y, "y"), None, y)
+
+
 def _unpack(y: Target) -> list[Any] | Array:
     if is_into_series(y) and not is_pandas_series(y):
         series = nw.from_native(y, series_only=True)
         if series.dtype.is_nested():
-            return series.to_list()
+            return list(series.to_list())
     array = as_array(y)
     return array[:, 0] if array.shape[1:] == (1,) else array
 

@@ -50,7 +50,7 @@ def macro_f1(targets: Floats, chosen: Mask, weights: Floats | None) -> float:
     actual, chosen = targets == 1, chosen & ~np.isnan(targets)
     sizes = weighted_sum(actual, weights) + weighted_sum(chosen, weights)
     scores = _ratio(2 * weighted_sum(actual & chosen, weights), sizes)
-    return float(_ratio(scores.sum(), np.count_nonzero(sizes)))
+    return float(_ratio(scores.sum(), int(np.count_nonzero(sizes))))
 
 
 def best_f1_cutoff(y: Floats, raw: Floats, weights: Floats | None) -> float | None:

@@ -2,16 +2,16 @@
 
 from collections.abc import Iterable, Set
 from itertools import pairwise
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
-from scipy.sparse import csr_array, csr_matrix, issparse, spmatrix
+from scipy.sparse import csr_array, csr_matrix, spmatrix
 from scipy.special import log_expit
 
 from ..inputs.columns import positions_of, read_column, read_floats
 from ..typing import Array, Floats, Mask, Target
 from .base import as_columns
-from .classification import ThresholdHead
+from .classification import ThresholdHead, indicator_matrix
 from .labels import Labels, read_labels
 from .links import sigmoid
 from .metrics import decision_metrics, macro_f1
@@ -25,7 +25,7 @@ class MultiLabelHead(ThresholdHead):
 
     y is a dense or sparse matrix of 0s and 1s, in which NaN means "not known", or it holds a list
     or set of tags per row. Tags are strings, or integer ids from 0. Lists of numbers that all have
-    one length are read as a matrix, unless `label_vocabulary` holds numbers.
+    one length are a matrix; given a `label_vocabulary`, only if they fit it as one.
 
     Parameters
     ----------
@@ -46,6 +46,11 @@ class MultiLabelHead(ThresholdHead):
         The thresholds in use: probabilities, or raw scores under the hinge losses.
     """
 
+    label_vocabulary: Iterable[Any] | None = None
+    labels_: Array
+    _form: Literal["dense", "sparray", "spmatrix", "tags", "ids"]
+    _column_names: list[Any] | None
+
     def __init__(
         self,
         loss: str = "log_loss",
@@ -61,8 +66,8 @@ class MultiLabelHead(ThresholdHead):
         """Learn the labels, and the form in which to predict them."""
         labels = read_labels(y)
         vocabulary = _read_vocabulary(self.label_vocabulary)
-        self._takes_ids = vocabulary is not None and vocabulary.dtype != object
-        if self._holds_tags(labels):
+        self._form, self._column_names = "dense", labels.names
+        if self._holds_tags(labels, None if vocabulary is None else len(vocabulary)):
             self._learn_tags(labels, weights, vocabulary)
         else:
             self._learn_columns(labels, vocabulary)
@@ -76,22 +81,11 @@ class MultiLabelHead(ThresholdHead):
         self._start_thresholds()
         return self
 
-    def encode(self, y: Target) -> Floats:
-        """Return a column per label, holding 1, 0, or NaN for "not known"."""
-        labels = read_labels(y)
-        if not self._holds_tags(labels):
-            return self._encode_matrix(labels)
-        rows, columns = labels.tags[0], self._tag_columns(labels)
-        seen = ~np.isnan(columns)
-        targets = np.zeros((len(labels), self.n_outputs_))
-        targets[rows[seen], columns[seen].astype(np.intp)] = 1.0
-        return targets
-
     def unseen(self, y: Target) -> Mask:
         """Mark the rows with a tag that `fit` did not see."""
         labels = read_labels(y)
         marks = np.zeros(len(labels), dtype=bool)
-        if self._holds_tags(labels):
+        if self._holds_tags(labels, self._n_ids()):
             marks[labels.tags[0][np.isnan(self._tag_columns(labels))]] = True
         return marks
 
@@ -100,12 +94,11 @@ class MultiLabelHead(ThresholdHead):
         chosen = self._chosen(as_columns(raw))
         if self._form == "dense":
             return chosen.astype(self._dtype)
-        if self._form != "tags":
-            return (csr_matrix if self._form == "spmatrix" else csr_array)(
-                chosen, dtype=self._dtype
-            )
+        if self._form in ("sparray", "spmatrix"):
+            matrix = csr_array(chosen.astype(self._dtype))
+            return matrix if self._form == "sparray" else csr_matrix(matrix)
         rows, columns = np.nonzero(chosen)
-        tags = (columns if self._form_has_ids else self.labels_[columns]).tolist()
+        tags = (columns if self._form == "ids" else self.labels_[columns]).tolist()
         bounds = np.searchsorted(rows, np.arange(len(chosen) + 1)).tolist()
         return [tags[start:stop] for start, stop in pairwise(bounds)]
 
@@ -134,34 +127,52 @@ class MultiLabelHead(ThresholdHead):
             "subset_accuracy": float(weighted_mean(self.correct(targets, scores), weights)),
         }
 
-    def _holds_tags(self, labels: Labels) -> bool:
-        if labels.rows is None:
-            return False
-        return labels.array is None or labels.is_single or self._takes_ids
+    def _indicators(self, labels: Labels) -> Floats:
+        if not self._holds_tags(labels, self._n_ids()):
+            return self._encode_matrix(labels)
+        shape = (len(labels), self.n_outputs_)
+        return indicator_matrix(labels.tags[0], self._tag_columns(labels), shape)
+
+    def _n_ids(self) -> int | None:
+        """Return the number of labels if y is expected to hold ids, or allowed to."""
+        return self.n_outputs_ if self._form == "ids" or self.label_vocabulary is not None else None
+
+    def _holds_tags(self, labels: Labels, n_ids: int | None) -> bool:
+        """Choose between the two readings of lists that all have one length."""
+        if labels.rows is None or labels.array is None:
+            return labels.rows is not None
+        cells = read_column(labels.array.ravel(), "y")
+        if cells.kind == "strings" or n_ids is None:
+            return cells.kind == "strings" and not cells.is_empty()
+        is_matrix = (
+            labels.array.shape[1] == n_ids and not _others(cells.as_numbers().floats()).any()
+        )
+        # Ids do not repeat within a row, so only one or two of them can pass for 0s and 1s.
+        return not is_matrix or (n_ids <= 2 and self._form in ("tags", "ids"))
 
     def _learn_tags(self, labels: Labels, weights: Floats | None, vocabulary: Array | None) -> None:
         rows, tags = labels.tags
-        are_ids = tags.kind != "strings"
-        self._form, self._columns = "tags", None
-        self._form_has_ids = are_ids and not self._takes_ids
-        self._takes_ids |= are_ids
+        are_positions = tags.kind != "strings" and (
+            vocabulary is None or vocabulary.dtype == object
+        )
+        self._form = "ids" if are_positions else "tags"
+        self._column_names = None
         if vocabulary is not None:
             self.labels_ = vocabulary
             return
         found = np.sort(tags.levels[tags.used(None if weights is None else weights[rows] > 0)])
-        self.labels_ = _id_range(found) if are_ids else found
+        self.labels_ = _id_range(found) if are_positions else found
 
     def _learn_columns(self, labels: Labels, vocabulary: Array | None) -> None:
-        matrix = labels.original if issparse(labels.original) else labels.array
-        sparse_form = "spmatrix" if isinstance(matrix, spmatrix) else "sparray"
-        self._form = sparse_form if issparse(matrix) else "dense"
-        self._dtype = matrix.dtype if matrix.dtype.kind in "biuf" else np.dtype(np.int64)
-        self._columns = names = labels.names
-        self._takes_ids = False
+        dtype = labels.array.dtype
+        if not isinstance(labels.array, np.ndarray):
+            self._form = "spmatrix" if isinstance(labels.original, spmatrix) else "sparray"
+            dtype = labels.original.dtype
+        self._dtype = dtype if dtype.kind in "biuf" else np.dtype(np.int64)
         if vocabulary is not None:
             self.labels_ = vocabulary
-        elif names is not None:
-            self.labels_ = np.fromiter(names, dtype=object)
+        elif labels.names is not None:
+            self.labels_ = np.fromiter(labels.names, dtype=object)
         else:
             self.labels_ = np.arange(labels.array.shape[1])
 
@@ -169,28 +180,31 @@ class MultiLabelHead(ThresholdHead):
         """Return the output of each tag, and NaN for a tag that a learnt vocabulary lacks."""
         tags = labels.tags[1]
         found, positions = tags.levels[tags.used()], positions_of(self.labels_)
-        is_given = self.label_vocabulary is not None
-        if tags.kind != "strings" and (self.labels_.dtype == object or not is_given):
-            _check_ids(found, self.n_outputs_ if self.labels_.dtype == object else None)
+        is_given, has_names = self.label_vocabulary is not None, self.labels_.dtype == object
+        if tags.kind != "strings" and (has_names or not is_given):
+            _check_ids(found, self.n_outputs_ if has_names else None)
             return tags.recode(positions_of(np.arange(self.n_outputs_)))
         strangers = [tag for tag in found.tolist() if tag not in positions]
+        if strangers and tags.kind != "strings":
+            _check_ids(np.array(strangers), None)
+            raise ValueError(f"The label id {strangers[0]} is out of range of label_vocabulary.")
         if strangers and is_given:
             raise ValueError(f"y has tags that are not in label_vocabulary: {strangers[:5]}.")
-        if strangers and self.labels_.dtype != object:
+        if strangers and not has_names:
             raise ValueError(f"y has the tag {strangers[0]!r}, but the labels were ids at fit.")
         return tags.recode(positions)
 
     def _encode_matrix(self, labels: Labels) -> Floats:
-        matrix = labels.array.toarray() if issparse(labels.array) else labels.array
+        matrix = labels.dense()
         if matrix.shape[1] != self.n_outputs_:
             raise ValueError(
                 f"y has {matrix.shape[1]} columns, but there are {self.n_outputs_} labels, "
                 "as set by label_vocabulary or at fit."
             )
-        if self._columns is not None and labels.names not in (None, self._columns):
-            raise ValueError(f"y has the columns {labels.names}, but had {self._columns} at fit.")
+        if (names := self._column_names) is not None and labels.names not in (None, names):
+            raise ValueError(f"y has the columns {labels.names}, but had {names} at fit.")
         targets = read_floats(matrix, "y as a label matrix")
-        others = (targets != 0) & (targets != 1) & ~np.isnan(targets)
+        others = _others(targets)
         if others.any():
             raise ValueError(
                 f"A label matrix holds only 0, 1 and NaN, but y has {targets[others][0]:g} in row "
@@ -198,6 +212,12 @@ class MultiLabelHead(ThresholdHead):
                 "for continuous targets, use a regressor."
             )
         return targets
+
+
+def _others(cells: Array) -> Mask:
+    """Mark the cells that a label matrix cannot hold."""
+    marks: Mask = (cells != 0) & (cells != 1) & ~np.isnan(cells)
+    return marks
 
 
 def _read_vocabulary(vocabulary: Iterable[Any] | None) -> Array | None:

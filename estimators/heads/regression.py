@@ -37,7 +37,7 @@ class NumericHead(CompiledHead):
             outside = np.atleast_1d(values <= 0 if power >= 2 else values < 0)
             if outside.any():
                 raise ValueError(
-                    f"{self!r} needs y {'>' if power >= 2 else '>='} 0, but row "
+                    f"{self._loss_name()} needs y {'>' if power >= 2 else '>='} 0, but row "
                     f"{np.argwhere(outside)[0, 0]} has {values[outside][0]}. "
                     "loss='squared_error' takes any number."
                 )
@@ -74,6 +74,9 @@ class NumericHead(CompiledHead):
     def _power(self) -> float | None:
         raise NotImplementedError
 
+    def _loss_name(self) -> str:
+        raise NotImplementedError
+
 
 class RegressionHead(NumericHead):
     """One or several columns of numbers.
@@ -93,6 +96,10 @@ class RegressionHead(NumericHead):
     huber_delta_ : float
         The value in use, for ``loss="huber"``.
     """
+
+    loss: str = "squared_error"  # for a subclass whose constructor has other parameters
+    quantile: float | None = 0.5
+    huber_delta: float | str = "auto"
 
     def __init__(
         self,
@@ -131,6 +138,9 @@ class RegressionHead(NumericHead):
     def _power(self) -> float | None:
         return TWEEDIE_POWERS.get(self.loss)
 
+    def _loss_name(self) -> str:
+        return f"loss={self.loss!r}"
+
 
 class TweedieHead(NumericHead):
     """Amounts whose variance grows as a power of their mean, which is exp(raw).
@@ -141,6 +151,8 @@ class TweedieHead(NumericHead):
         At least 1. Power 1 is the Poisson loss and power 2 the Gamma loss. Between them y may
         hold exact zeros, as insurance claims do; from 2 on it must be positive.
     """
+
+    power: float = 1.5
 
     def __init__(self, power: float = 1.5) -> None:
         self.power = power
@@ -155,6 +167,9 @@ class TweedieHead(NumericHead):
 
     def _power(self) -> float:
         return self.power
+
+    def _loss_name(self) -> str:
+        return f"The Tweedie loss of power {self.power}"
 
 
 def _log_mean(

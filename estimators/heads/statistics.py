@@ -36,13 +36,13 @@ def prior_weight(weights: Floats | None) -> float:
 def find_zero(slope: Callable[..., float], start: float, *arguments: object) -> float:
     """Walk downhill from `start` to where `slope` changes sign. If it never does, stay."""
     direction = -np.sign(slope(start, *arguments))
-    near = start
+    near, was_flat = start, False
     for doublings in range(MAX_DOUBLINGS if direction else 0):
         far = start + direction * 2.0**doublings
         ahead = direction * slope(far, *arguments)
-        if ahead == 0 and doublings > 5:  # the slope has only underflowed
-            break
-        if ahead >= 0:
+        if ahead > 0:
             return float(brentq(slope, near, far, args=arguments, xtol=1e-15, disp=False))
-        near = far
+        if ahead == 0 and was_flat:  # the loss has levelled off, or its slope has underflowed
+            break
+        near, was_flat = far, ahead == 0
     return start

@@ -15,6 +15,7 @@ Kind: TypeAlias = Literal["numbers", "datetimes", "durations", "strings"]
 FLOAT_TYPES = (np.dtype(np.float32), np.dtype(np.float64))
 NUMBER_TYPES = (Real, Decimal, np.bool_)
 LARGEST_EXACT_INTEGER = 2**53
+TICKS_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9, "ps": 10**12}
 
 
 @dataclass(slots=True, eq=False)
@@ -35,18 +36,16 @@ class Numbers:
         return values if self.missing is None else np.where(self.missing, np.nan, values)
 
     def origin(self, rows: Mask | None) -> int:
-        """Return the least value if some are integers that float64 would round, and else 0."""
-        if not is_wide_integer(self.values.dtype):
+        """Return the median if some values are integers that float64 would round, and else 0."""
+        if not _is_wide_integer(self.values.dtype):
             return 0
         if self.missing is not None:
             rows = ~self.missing if rows is None else rows & ~self.missing
         values = self.values if rows is None else self.values[rows]
-        if not len(values):
+        if not exceeds_floats(values):
             return 0
-        low, high = int(values.min()), int(values.max())
-        # Values that span too much for any origin are best left around zero.
-        helps = high - low <= LARGEST_EXACT_INTEGER < max(-low, high)
-        return low if helps else 0
+        middle = len(values) // 2  # not the least value, which may be a far-off code for a gap
+        return int(np.partition(values, middle)[middle])
 
     def as_numbers(self) -> "Numbers":
         return self
@@ -107,14 +106,19 @@ def read_column(values: Array, name: str) -> Column:
         distinct, codes = factorize(values)
     except TypeError as error:
         raise _unreadable(name, str(error)) from None
-    column = _read_objects(distinct.tolist(), codes, name)
+    try:
+        column = _read_objects(distinct.tolist(), codes, name)
+    except OverflowError as error:
+        raise ValueError(f"Cannot read {name}: {error}.") from None
     return column if column.kind == "strings" else column.as_numbers()
 
 
 def read_categorical(levels: Array, codes: Array, name: str) -> Categories:
     """Read a column that is declared categorical. Levels such as intervals go by their text."""
     if levels.dtype.kind in "OSTU":
-        items = [item if _kind_of(item) or is_missing(item) else str(item) for item in levels]
+        items = levels.tolist()
+        if set(map(type, items)) != {str}:
+            items = [item if _kind_of(item) or is_missing(item) else str(item) for item in items]
         return _read_objects(items, codes, name)
     numbers = read_column(levels, name).as_categories()
     return Categories(numbers.levels, np.append(numbers.codes, -1).take(codes), numbers.kind)
@@ -131,7 +135,7 @@ def read_floats(values: Any, name: str) -> Floats:
         if column.kind != "numbers" and not column.is_empty():
             raise ValueError(f"{name} must hold numbers, but it holds {column.kind}.")
         array = column.as_numbers().floats().reshape(array.shape)
-    return np.require(array, np.float64, "CA")
+    return np.require(array, np.float64, ["C", "A"])
 
 
 def as_array(values: Any) -> Array:
@@ -161,9 +165,16 @@ def check_real(dtype: np.dtype[Any], name: str) -> None:
         raise _unreadable(name, f"dtype {dtype}")
 
 
-def is_wide_integer(dtype: np.dtype[Any]) -> bool:
+def _is_wide_integer(dtype: np.dtype[Any]) -> bool:
     """Tell whether the dtype has integers that float64 cannot hold."""
     return dtype.kind in "iu" and dtype.itemsize == 8
+
+
+def exceeds_floats(values: Array) -> bool:
+    """Tell whether an array holds integers so large that float64 may round them."""
+    if not _is_wide_integer(values.dtype) or not values.size:
+        return False
+    return max(-int(values.min()), int(values.max())) > LARGEST_EXACT_INTEGER
 
 
 def is_missing(item: Any) -> bool:
@@ -195,7 +206,8 @@ def factorize(values: Array) -> tuple[Array, Array]:
             codes = values.astype(np.intp, copy=False)
             if values.dtype.kind != "f" or (codes == values).all():  # they are their own codes
                 return np.arange(int(high) + 1).astype(values.dtype), codes
-    return np.unique(values, return_inverse=True)
+    levels = np.unique(values)
+    return levels, np.searchsorted(levels, values)
 
 
 def positions_of(levels: Array) -> dict[Any, int]:
@@ -205,6 +217,8 @@ def positions_of(levels: Array) -> dict[Any, int]:
 
 def _read_objects(items: list[Any], codes: Array, name: str) -> Categories:
     """Read distinct Python objects, which must all be of one kind or missing."""
+    if set(map(type, items)) == {str}:  # the usual case, and there may be very many
+        return Categories(np.array(items, dtype=object), codes, "strings")
     present = np.array([not is_missing(item) for item in items], dtype=bool)
     if not present.all():
         codes = np.append(np.where(present, np.cumsum(present) - 1, -1), -1).take(codes)
@@ -222,7 +236,7 @@ def _kind_of(item: object) -> Kind | None:
         return "strings"
     if isinstance(item, datetime.date | np.datetime64):
         return "datetimes"
-    if isinstance(item, datetime.timedelta | np.timedelta64):
+    if isinstance(item, datetime.timedelta | np.timedelta64 | datetime.time):
         return "durations"
     return "numbers" if isinstance(item, NUMBER_TYPES) else None
 
@@ -244,6 +258,8 @@ def _convert_objects(items: list[Any], kind: Kind) -> Array:
 def _as_numpy_time(item: Any) -> Any:
     if hasattr(item, "to_numpy"):  # pandas' scalars, which have nanoseconds
         return item.to_numpy()
+    if isinstance(item, datetime.time):
+        item = datetime.datetime.combine(datetime.date.min, item, None) - datetime.datetime.min
     if isinstance(item, datetime.datetime) and item.tzinfo is not None:
         item = item.astimezone(datetime.UTC).replace(tzinfo=None)
     if isinstance(item, datetime.timedelta | np.timedelta64):
@@ -253,13 +269,15 @@ def _as_numpy_time(item: Any) -> Any:
 
 def _seconds(times: Array) -> Floats:
     """Convert to seconds in such a way that one time gives one float, whatever its unit."""
-    whole = times.astype(f"{times.dtype.kind}8[s]")
-    fraction: Floats = (times - whole) / np.timedelta64(1, "s")  # NaT becomes NaN here
-    return whole.astype(np.int64) + fraction
+    unit, _ = np.datetime_data(times.dtype)
+    unit = unit if unit in TICKS_PER_SECOND else "s"
+    ticks = times.astype(f"{times.dtype.kind}8[{unit}]", copy=False).view(np.int64)
+    whole, rest = np.divmod(ticks, TICKS_PER_SECOND[unit])
+    return np.where(np.isnat(times), np.nan, whole + rest / TICKS_PER_SECOND[unit])
 
 
 def _subtract(values: Array, origin: int) -> Floats:
-    if not is_wide_integer(values.dtype):
+    if not _is_wide_integer(values.dtype):
         return values.astype(np.float64) - float(origin)
     # By halves, which neither overflow nor round before the one final addition.
     high, low = (values >> 32).astype(np.int64), (values & 0xFFFFFFFF).astype(np.int64)

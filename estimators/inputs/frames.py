@@ -50,18 +50,24 @@ def frame_rows(frame: Any) -> Sequence[Sequence[Any]]:
     return frame.rows() if is_polars_dataframe(frame) else _wrap(frame).rows()
 
 
-def frame_columns(frame: Any, argument: str) -> Iterator[Column]:
+def frame_columns(frame: Any) -> Iterator[Column]:
     """Read the columns one at a time, sharing their memory where they hold plain floats."""
     if is_pandas_dataframe(frame):
         for label, native in frame.items():
-            yield _read_pandas(native, f"column {label!r} of {argument}")
+            yield _read_pandas(native, f"column {label!r} of X")
     else:
-        for series in _wrap(frame).iter_columns():
-            yield _read_series(series, f"column {series.name!r} of {argument}")
+        wrapped = _wrap(frame)
+        for label in wrapped.columns:
+            yield _read_series(wrapped[label], f"column {label!r} of X")
 
 
 def _wrap(frame: Any) -> nw.DataFrame[Any]:
     wrapped: nw.DataFrame[Any] = nw.from_native(frame, eager_only=True)
+    return wrapped
+
+
+def _wrap_series(native: Any) -> nw.Series[Any]:
+    wrapped: nw.Series[Any] = nw.from_native(native, series_only=True)
     return wrapped
 
 
@@ -70,7 +76,9 @@ def _read_pandas(native: Any, name: str) -> Column:
         return read_column(native.to_numpy(), name)
     if native.dtype.name == "category":
         return read_categorical(native.array.categories.to_numpy(), native.array.codes, name)
-    series = nw.from_native(native, series_only=True)
+    if native.dtype.name.startswith("period"):
+        return read_column(native.dt.to_timestamp().to_numpy(), name)
+    series = _wrap_series(native)
     if series.dtype in (nw.String, nw.Categorical):
         codes, levels = native.array.factorize()
         return read_categorical(np.asarray(levels), codes, name)
@@ -85,8 +93,7 @@ def _read_series(series: nw.Series[Any], name: str) -> Column:
         raise TypeError(f"Cannot read {name}: its type is {dtype}, but a cell must be one value.")
     if dtype == nw.Categorical and series.implementation.is_pyarrow():
         native = series.to_native()  # Arrow's dictionaries need not hold strings
-        decoded = nw.from_native(native.cast(native.type.value_type), series_only=True)
-        return _read_series(decoded, name).as_categories()
+        return _read_series(_wrap_series(native.cast(native.type.value_type)), name).as_categories()
     if dtype in (nw.String, nw.Categorical, nw.Enum):
         return _read_strings(series.cast(nw.String), name)
     if dtype in (nw.Decimal, nw.Int128, nw.UInt128):

@@ -26,8 +26,10 @@ def find_column(key: object, source: Source, parameter: str) -> int:
     return int(key) % source.n_columns
 
 
-def find_categoricals(categorical_features: Any, source: Source) -> set[int]:
-    """Return the positions that a list of names, a list of positions or a mask declares."""
+def find_categoricals(categorical_features: Any, source: Source) -> set[int] | None:
+    """Return the positions that names, positions or a mask declare, and None for "from_dtype"."""
+    if isinstance(categorical_features, str) and categorical_features == "from_dtype":
+        return None
     if categorical_features is None:
         return set()
     keys = np.asarray(categorical_features, dtype=object)

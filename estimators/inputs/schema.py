@@ -1,6 +1,6 @@
 """What the columns of X meant at fit, so that later rows are read in the same way."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from math import nan
 from typing import Any
@@ -10,12 +10,11 @@ import numpy as np
 from ..typing import Array, Features, Floats, Mask, Weights
 from .columns import (
     FLOAT_TYPES,
-    LARGEST_EXACT_INTEGER,
     Categories,
     Column,
     Kind,
     Numbers,
-    is_wide_integer,
+    exceeds_floats,
     positions_of,
 )
 from .frames import column_labels, frame_rows, is_frame
@@ -84,6 +83,10 @@ class Schema:
             return offset_column is None
         name = [] if self.names is None else [self.names[position]]
         return offset_column in [position, position - self.n_columns, *name]
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Leave the cached look-ups out of pickles."""
+        return {entry.name: getattr(self, entry.name) for entry in fields(self)}
 
     @cached_property
     def _is_plain(self) -> bool:
@@ -169,37 +172,47 @@ def learn_schema(
     sample_weight : array-like, optional
         Rows of weight zero leave no trace in the schema.
     shift_large_integers : bool
-        Whether to keep integers beyond 2**53 distinct by subtracting their least value. That
+        Whether to keep integers beyond 2**53 distinct by subtracting their median. That
         suits models that use only the order of values; it would change a linear one.
     """
     source = open_source(X)
     _check_not_empty(source)
-    from_dtype = isinstance(categorical_features, str) and categorical_features == "from_dtype"
-    declared = set() if from_dtype else find_categoricals(categorical_features, source)
+    declared = find_categoricals(categorical_features, source)
     offset = None if offset_column is None else find_column(offset_column, source, "offset_column")
     schema = Schema(source.n_columns, source.names, offset)
-    if source.is_numeric and not declared and not (shift_large_integers and _may_shift(source)):
+    shifts = (
+        shift_large_integers and type(source.data) is np.ndarray and exceeds_floats(source.data)
+    )
+    if source.is_numeric and not declared and not shifts:
         return schema, schema._table(source.whole(), source.n_rows)
-
     weights = read_weights(sample_weight, source.n_rows)
     rows = None if weights is None else weights > 0
-    levels, kinds, origins, columns = {}, {}, {}, []
+    schema, columns = _learn_columns(schema, source, declared, rows, shift_large_integers)
+    return schema, schema._table(columns, source.n_rows)
+
+
+def _learn_columns(
+    schema: Schema, source: Source, declared: set[int] | None, rows: Mask | None, shift: bool
+) -> tuple[Schema, list[Array]]:
+    """Fill in the schema while reading each column. With `declared` None, dtypes decide."""
+    levels, origins, columns = {}, {}, []
+    kinds: dict[int, Kind] = {}
     for j, column in enumerate(source.columns()):
-        if j == offset and (j in declared or column.kind != "numbers"):
+        is_offset = j == schema.offset_position
+        is_categorical = isinstance(column, Categories) if declared is None else j in declared
+        if is_offset and (is_categorical or column.kind != "numbers"):
             raise ValueError(f"offset_column ({schema.describe(j)}) must hold plain numbers.")
         if column.kind != "numbers":
             kinds[j] = column.kind
-        by_dtype = from_dtype and isinstance(column, Categories) and j != offset
-        if by_dtype or j in declared or column.kind == "strings":
+        if is_categorical or column.kind == "strings":
             levels[j], values = _learn_levels(column, rows)
         else:
             numbers = column.as_numbers()
-            if shift_large_integers and j != offset and (origin := numbers.origin(rows)):
+            if shift and not is_offset and (origin := numbers.origin(rows)):
                 origins[j] = origin
             values = numbers.floats(origins.get(j, 0))
         columns.append(values)
-    schema = replace(schema, levels=levels, kinds=kinds, origins=origins)
-    return schema, schema._table(columns, source.n_rows)
+    return replace(schema, levels=levels, kinds=kinds, origins=origins), columns
 
 
 def _check_not_empty(source: Source) -> None:
@@ -207,13 +220,6 @@ def _check_not_empty(source: Source) -> None:
     if 0 in shape:
         lacking = "feature" if source.n_rows else "sample"
         raise ValueError(f"X has 0 {lacking}(s) (shape={shape}) while a minimum of 1 is required.")
-
-
-def _may_shift(source: Source) -> bool:
-    data = source.data
-    if not isinstance(data, np.ndarray) or not is_wide_integer(data.dtype):
-        return False
-    return max(-int(data.min()), int(data.max())) > LARGEST_EXACT_INTEGER
 
 
 def _learn_levels(column: Column, rows: Mask | None) -> tuple[Array, Array]:

@@ -41,7 +41,7 @@ class Source:
                 "Pass a dense array or a frame, or one-hot encode the categorical_features."
             )
         if not isinstance(self.data, np.ndarray):
-            return frame_columns(self.data, "X")
+            return frame_columns(self.data)
         return (read_column(values, f"column {j} of X") for j, values in enumerate(self.data.T))
 
 
@@ -50,7 +50,7 @@ def open_source(X: Features) -> Source:
     if is_frame(X):
         return Source(X, len(X), len(column_labels(X)), column_names(X))
     try:
-        data = X if issparse(X) else as_array(X)
+        data: Any = X if issparse(X) else as_array(X)
     except ValueError as error:
         raise ValueError(f"The rows of X must all have the same length: {error}") from None
     if data.ndim != 2:
