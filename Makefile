@@ -2,6 +2,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+TYPED := build/typed/headwood
 SOURCES := pyproject.toml setup.py $(shell find _core -name '*.pyx' -o -name '*.pxd' -o -name '*.h')
 
 .PHONY: quickstart test lint clean
@@ -16,7 +17,10 @@ lint: $(VENV)/.extra-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/cython-lint $(filter %.pyx %.pxd,$(SOURCES))
-	$(BIN)/mypy --strict
+	@# mypy cannot see that _core/ installs inside the package, so it gets a copy laid out so.
+	rm -rf $(TYPED) && mkdir -p $(TYPED)
+	cp -R estimators/. _core $(TYPED) && rm -f $(TYPED)/_core.pyi
+	$(BIN)/mypy --strict --untyped-calls-exclude=sklearn --untyped-calls-exclude=joblib $(TYPED)
 
 clean:
 	rm -rf $(VENV) build dist *.egg-info _core/compiled
