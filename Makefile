@@ -16,7 +16,7 @@ test: $(VENV)/.built $(VENV)/.extra-test
 lint: $(VENV)/.extra-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/cython-lint $(filter %.pyx %.pxd,$(SOURCES))
+	PATH="$(abspath $(BIN)):$$PATH" $(BIN)/cython-lint $(filter %.pyx %.pxd,$(SOURCES))
 	@# mypy cannot see that _core/ installs inside the package, so it gets a copy laid out so.
 	rm -rf $(TYPED) && mkdir -p $(TYPED)
 	cp -R estimators/. _core $(TYPED) && rm -f $(TYPED)/_core.pyi
