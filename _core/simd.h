@@ -22,6 +22,7 @@
 
 #define VECTOR_OF(bytes) __attribute__((vector_size(bytes), aligned(1), may_alias))
 typedef int8_t Bytes VECTOR_OF(4 * LANES);
+typedef uint8_t UnsignedBytes VECTOR_OF(4 * LANES);
 typedef int32_t Ints VECTOR_OF(4 * LANES);
 typedef uint32_t Unsigneds VECTOR_OF(4 * LANES);
 typedef float Floats VECTOR_OF(4 * LANES);
@@ -40,6 +41,7 @@ typedef int32_t EightInts VECTOR_OF(32);
 #define vector_greater(a, b) ((a) > (b))
 #define vector_equal(a, b) ((a) == (b))
 #define shift_right_unsigned(v, n) ((Ints)((Unsigneds)(v) >> (n)))
+#define add_wrapping(a, b) ((Bytes)((UnsignedBytes)(a) + (UnsignedBytes)(b)))
 #define even_lanes(a, b) __builtin_shufflevector(a, b, EVERY_OTHER(0))
 #define odd_lanes(a, b) __builtin_shufflevector(a, b, EVERY_OTHER(1))
 #define pick_ints(mask, a, b) (((mask) & (a)) | (~(mask) & (b)))
@@ -47,6 +49,36 @@ typedef int32_t EightInts VECTOR_OF(32);
 
 static inline uint64_t bits_of(double x) { uint64_t u; memcpy(&u, &x, 8); return u; }
 static inline double from_bits(uint64_t u) { double x; memcpy(&x, &u, 8); return x; }
+
+static inline uint32_t lane_bits(Ints mask) {
+#if defined(__AVX512BW__)
+    return _mm512_movepi32_mask((__m512i)mask);
+#elif defined(__AVX2__)
+    return _mm256_movemask_ps((__m256)mask);
+#else
+    return (mask[0] & 1) | (mask[1] & 2) | (mask[2] & 4) | (mask[3] & 8);
+#endif
+}
+
+static inline Bytes test_bits(uint64_t bits, Bytes at) {
+    typedef uint64_t Words VECTOR_OF(4 * LANES);
+    Bytes table = (Bytes)((Words){0} + bits), byte = (Bytes)((Words)at >> 3) & 7;
+    Bytes powers = (Bytes)((Words){0} + 0x8040201008040201), bit = at & 7;
+#if defined(__AVX512BW__)
+    return (Bytes)(_mm512_shuffle_epi8((__m512i)table, (__m512i)byte) &
+                   _mm512_shuffle_epi8((__m512i)powers, (__m512i)bit)) != 0;
+#elif defined(__AVX2__)
+    return (Bytes)(_mm256_shuffle_epi8((__m256i)table, (__m256i)byte) &
+                   _mm256_shuffle_epi8((__m256i)powers, (__m256i)bit)) != 0;
+#else
+    Bytes in_byte = {0}, in_bit = {0};
+    for (int8_t k = 0; k < 8; k++) {
+        in_byte |= (byte == k) & table[k];
+        in_bit |= (bit == k) & powers[k];
+    }
+    return (in_byte & in_bit) != 0;
+#endif
+}
 
 static inline Bytes relabel(Bytes label, Bytes old, Bytes new_, Bytes x, Bytes limit) {
 #ifdef __AVX512BW__

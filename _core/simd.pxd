@@ -34,10 +34,12 @@ cdef extern from "simd.h" nogil:
     Ints ints_greater "vector_greater"(Ints a, Ints b)
     Ints ints_equal "vector_equal"(Ints a, Ints b)
     Ints floats_greater "vector_greater"(Floats a, Floats b)
-    Bytes bytes_equal "vector_equal"(Bytes a, Bytes b)
+    Bytes test_bits(uint64_t bits, Bytes positions)  # positions below 64
+    uint32_t lane_bits(Ints mask)  # bit k tells whether lane k is set
     Ints pick_ints(Ints mask, Ints if_set, Ints if_clear)
     Floats pick_floats(Ints mask, Floats if_set, Floats if_clear)
 
+    Bytes add_wrapping(Bytes a, Bytes b)
     Ints shift_right_unsigned(Ints values, int n_bits)
     Ints even_lanes(Ints first, Ints second)  # lanes 0, 2, 4, ... of the two end to end
     Ints odd_lanes(Ints first, Ints second)
@@ -55,4 +57,5 @@ cdef extern from "simd.h" nogil:
     uint64_t bits_of(double value)
     double from_bits(uint64_t bits)
     int popcount "__builtin_popcount"(uint32_t bits)
+    int lowest_bit "__builtin_ctzll"(uint64_t bits)  # of a number that is not zero
     void prefetch "__builtin_prefetch"(const void* address)
