@@ -1,0 +1,1 @@
+"""Side-by-side benchmarks through the public API. Run `python -m benchmarks --help`."""
