@@ -7,6 +7,9 @@ A dual variable is minus the gradient at the optimum, and the conjugate of a los
 the largest value of `-dual * raw - loss(y, raw)` over all `raw`.
 """
 
+from libc.math cimport sqrt
+
+
 cdef struct Block:
     const double* y  # NaN marks an unknown cell
     const double* raw
@@ -25,10 +28,20 @@ cdef class Loss:
     cdef void derivatives(self, Block block, double* gradient, double* hessian) noexcept nogil
     cdef void guard_hessian(self, Block block, double* hessian) noexcept nogil
     cdef void conjugates(self, Block block, const double* dual, double* out) noexcept nogil
-    cdef void ascend(self, Block row, double curvature, double* dual) noexcept nogil
+    cdef void ascend(self, Block row, double curvature, double* dual, double* gaps) noexcept nogil
 
 
 cdef void weigh(Block block, double* cells) noexcept nogil
+
+
+cdef inline double curvature_between(double start, double goal) noexcept nogil:
+    """Return the curvature that a dual step should assume, given that at its two ends.
+
+    The curvature changes exponentially along the way. If it falls, this is just above the
+    logarithmic mean, with which a step stops short of the best one. If it rises, this is two
+    thirds of the largest or more, and any step under twice the safest one still gains.
+    """
+    return ((start + goal) / 2 + 2 * sqrt(start * goal) if goal < start else start + 2 * goal) / 3
 
 
 cdef inline Py_ssize_t n_cells(Block block) noexcept nogil:

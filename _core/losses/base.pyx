@@ -25,11 +25,18 @@ cdef class Loss:
     cdef void conjugates(self, Block block, const double* dual, double* out) noexcept nogil:
         """Write each cell's conjugate. The dual variables must lie in its domain."""
 
-    cdef void ascend(self, Block row, double curvature, double* dual) noexcept nogil:
+    cdef void ascend(self, Block row, double curvature, double* dual, double* gaps) noexcept nogil:
         """Move one row's dual variables by a `step` that keeps them in their domain and lowers
 
             conjugate(dual + step) + step * raw + curvature / 2 * step**2.
+
+        Write to `gaps` an estimate of each cell's `loss + conjugate + dual * raw` before the step.
+        It has room for three numbers per output, so the rest is free to use.
         """
+
+    def dual_bounds(self, y):
+        """Return the least and the greatest value of each dual variable; both broadcast to y."""
+        return -INFINITY, INFINITY
 
     def pointwise(self, const double[:, ::1] y, const double[:, ::1] raw):
         """Return each row's loss, summed over its outputs."""
@@ -63,10 +70,11 @@ cdef class Loss:
         """Return the dual variables after one step of ascent in each row."""
         cdef double[:, ::1] moved = np.array(dual, dtype=np.float64, order="C")
         cdef Block block = block_of(y, raw)
+        cdef double[::1] gaps = np.empty(3 * block.n_outputs)
         cdef Py_ssize_t i
         block_of(y, moved)
         for i in range(block.n_rows):
-            self.ascend(rows_of(block, i, 1), curvature, &moved[i, 0])
+            self.ascend(rows_of(block, i, 1), curvature, &moved[i, 0], &gaps[0])
         return moved.base
 
 

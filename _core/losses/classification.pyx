@@ -6,7 +6,9 @@ With `sign = 2 * y - 1`, the margin is `sign * raw` and the `share` is `sign * d
 from libc.math cimport INFINITY, fabs
 
 from headwood._core.elementary cimport clip, exp, log, log1p, x_log_x
-from headwood._core.losses.base cimport Block, Loss, n_cells
+from headwood._core.losses.base cimport Block, Loss, curvature_between, n_cells
+
+import numpy as np
 
 cdef double MAX_LOGIT_STEP = 5
 
@@ -41,15 +43,21 @@ cdef class Logistic(Loss):
             share = fabs(dual[i])
             out[i] = x_log_x(share) + (1 - share) * log1p(-min(share, 1 - 1e-16))
 
-    cdef void ascend(self, Block row, double curvature, double* dual) noexcept nogil:
-        """Step towards the gradient, damped by the loss's largest curvature on the way."""
+    cdef void ascend(self, Block row, double curvature, double* dual, double* gaps) noexcept nogil:
+        """Step towards the gradient, damped by the loss's curvature on the way."""
         cdef Py_ssize_t k
-        cdef double sign, share, goal, largest
+        cdef double sign, share, goal, way, bend
         for k in range(row.n_outputs):
             sign = 2 * row.y[k] - 1
-            share, goal = sign * dual[k], 1 / (1 + exp(sign * row.raw[k]))
-            largest = clip(0.5, min(share, goal), max(share, goal))
-            dual[k] = sign * (share + (goal - share) / (1 + curvature * largest * (1 - largest)))
+            share, goal = clip(sign * dual[k], 0, 1), 1 / (1 + exp(sign * row.raw[k]))
+            way = goal - share
+            bend = curvature_between(share * (1 - share), goal * (1 - goal))
+            bend = max(bend, 1 / 6.0 if (share - 0.5) * (goal - 0.5) < 0 else 1e-300)
+            gaps[k] = way * way / (2 * bend)
+            dual[k] = sign * (share + way / (1 + curvature * bend))
+
+    def dual_bounds(self, y):
+        return y - 1, y
 
 
 cdef class Softmax(Loss):
@@ -81,21 +89,26 @@ cdef class Softmax(Loss):
         for i in range(n_cells(block)):
             out[i] = x_log_x(max(block.y[i] - dual[i], 0.0))
 
-    cdef void ascend(self, Block row, double curvature, double* dual) noexcept nogil:
+    cdef void ascend(self, Block row, double curvature, double* dual, double* gaps) noexcept nogil:
         """Damp each class by its own curvature, and rescale the goal to stay on the simplex."""
-        cdef Py_ssize_t k
-        cdef double largest = maximum(row.raw, row.n_outputs)
-        cdef double mass = 0, held = 0, wanted = 0, share, goal, damping
-        for k in range(row.n_outputs):
-            mass += exp(row.raw[k] - largest)
-        for k in range(row.n_outputs):
-            share, goal = row.y[k] - dual[k], exp(row.raw[k] - largest) / mass
-            damping = 1 / (1 + curvature * max(share, goal))
-            held += damping * share
-            wanted += damping * goal
-        for k in range(row.n_outputs):
-            share, goal = row.y[k] - dual[k], exp(row.raw[k] - largest) / mass
-            dual[k] -= (held / wanted * goal - share) / (1 + curvature * max(share, goal))
+        cdef Py_ssize_t k, width = row.n_outputs
+        cdef double* goals = gaps + width
+        cdef double* held = gaps + 2 * width
+        cdef double share, bend, damping, scale
+        probabilities(row, goals)
+        for k in range(width):
+            share = max(row.y[k] - dual[k], 0.0)
+            bend = curvature_between(share, goals[k]) + 1e-300
+            gaps[k] = (goals[k] - share) * (goals[k] - share) / (2 * bend)
+            damping = 1 / (1 + curvature * bend)
+            goals[k] *= damping
+            held[k] = damping * share
+        scale = total(held, width) / total(goals, width)
+        for k in range(width):
+            dual[k] -= scale * goals[k] - held[k]
+
+    def dual_bounds(self, y):
+        return y - 1, y
 
 
 cdef inline double maximum(const double* values, Py_ssize_t count) noexcept nogil:
@@ -175,13 +188,18 @@ cdef class MarginLoss(Loss):
         for i in range(n_cells(block)):
             out[i] = fabs(dual[i]) * (width / 2 * fabs(dual[i]) - 1)
 
-    cdef void ascend(self, Block row, double curvature, double* dual) noexcept nogil:
+    cdef void ascend(self, Block row, double curvature, double* dual, double* gaps) noexcept nogil:
         cdef Py_ssize_t k
-        cdef double sign, shortfall, width = self.width + curvature, max_share = self.max_share
+        cdef double sign, share, best, shortfall, width = self.width, max_share = self.max_share
         for k in range(row.n_outputs):
             sign = 2 * row.y[k] - 1
-            shortfall = 1 - sign * (row.raw[k] - curvature * dual[k])
-            dual[k] = sign * best_share(shortfall, width, max_share)
+            share, shortfall = sign * dual[k], 1 - sign * row.raw[k]
+            best = best_share(shortfall, width, max_share)
+            gaps[k] = (best - share) * (shortfall - width / 2 * (best + share))
+            dual[k] = sign * best_share(shortfall + curvature * share, width + curvature, max_share)
+
+    def dual_bounds(self, y):
+        return np.where(y > 0, 0, -self.max_share), np.where(y > 0, self.max_share, 0)
 
 
 cdef inline double best_share(double shortfall, double width, double max_share) noexcept nogil:

@@ -3,7 +3,7 @@
 from libc.math cimport INFINITY, fabs
 
 from headwood._core.elementary cimport clip, exp, log, x_log_x
-from headwood._core.losses.base cimport Block, Loss, n_cells
+from headwood._core.losses.base cimport Block, Loss, curvature_between, n_cells
 
 
 cdef class ResidualLoss(Loss):
@@ -44,12 +44,18 @@ cdef class ResidualLoss(Loss):
         for i in range(n_cells(block)):
             out[i] = dual[i] * (width / 2 * dual[i] - block.y[i])
 
-    cdef void ascend(self, Block row, double curvature, double* dual) noexcept nogil:
+    cdef void ascend(self, Block row, double curvature, double* dual, double* gaps) noexcept nogil:
         cdef Py_ssize_t k
-        cdef double low = self.low, high = self.high
-        cdef double stiffness = stiffness_of(self.width + curvature)
+        cdef double residual, best, width = self.width, low = self.low, high = self.high
+        cdef double stiffness = stiffness_of(width), damped = stiffness_of(width + curvature)
         for k in range(row.n_outputs):
-            dual[k] = clip((row.y[k] - row.raw[k] + curvature * dual[k]) * stiffness, low, high)
+            residual = row.y[k] - row.raw[k]
+            best = clip(residual * stiffness, low, high)
+            gaps[k] = (best - dual[k]) * (residual - width / 2 * (best + dual[k]))
+            dual[k] = clip((residual + curvature * dual[k]) * damped, low, high)
+
+    def dual_bounds(self, y):
+        return self.low, self.high
 
 
 cdef inline double stiffness_of(double width) noexcept nogil:
@@ -144,10 +150,15 @@ cdef class Tweedie(Loss):
         for i in range(n_cells(block)):
             out[i] = x_log_x(max(block.y[i] - dual[i], 0.0)) - x_log_x(block.y[i]) + dual[i]
 
-    cdef void ascend(self, Block row, double curvature, double* dual) noexcept nogil:
-        """Step towards the gradient, damped by the loss's largest curvature on the way."""
+    cdef void ascend(self, Block row, double curvature, double* dual, double* gaps) noexcept nogil:
+        """Step towards the gradient, damped by the loss's curvature on the way."""
         cdef Py_ssize_t k
-        cdef double mean, goal
+        cdef double mean, goal, bend
         for k in range(row.n_outputs):
-            mean, goal = row.y[k] - dual[k], exp(row.raw[k])
-            dual[k] -= (goal - mean) / (1 + curvature * max(mean, goal))
+            mean, goal = max(row.y[k] - dual[k], 0.0), exp(row.raw[k])
+            bend = curvature_between(mean, goal)
+            gaps[k] = (goal - mean) / (2 * bend) * (goal - mean)
+            dual[k] -= (goal - mean) / (1 + curvature * bend)
+
+    def dual_bounds(self, y):
+        return -INFINITY, y
