@@ -1,0 +1,26 @@
+"""Kernels of the linear engine. `rows.pxd` is the one way in which they read X."""
+
+from ..dispatch import kernel_folder
+
+__path__.append(kernel_folder(__name__))
+
+from .ascent import Ascent
+from .barrier import Barrier
+from .gram import draw_rows, gram, squared_lengths
+from .matrix import Matrix
+from .sweeps import audit, balance, column_energy, curve, evaluate, scores
+
+__all__ = [
+    "Ascent",
+    "Barrier",
+    "Matrix",
+    "audit",
+    "balance",
+    "column_energy",
+    "curve",
+    "draw_rows",
+    "evaluate",
+    "gram",
+    "scores",
+    "squared_lengths",
+]

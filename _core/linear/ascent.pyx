@@ -1,0 +1,348 @@
+"""Epochs of stochastic dual coordinate ascent, on the problem with a proximal term.
+
+The term is `damping[j] / 2 * (w[j] - centre[j])**2`. The invariant between epochs is
+
+    pull = X.T @ (row_weights * dual) + damping * centre,
+
+and the weights that go with it are `reach * shrunk(pull, l1)`, with `reach = 1 / (l2 + damping)`.
+The intercept is the last line: it has damping but no penalty. A column of zero reach stays zero.
+
+Each thread owns a copy of `pull` and a share of the rows. It multiplies its own changes by the
+number of threads, in place of those it cannot see, and the copies are averaged several times an
+epoch (CoCoA+: Ma et al. 2015). The mean of those snapshots becomes the next centre.
+"""
+
+from cython.parallel cimport prange
+from libc.math cimport isnan
+from libc.stdint cimport uint8_t, uint32_t, uint64_t
+
+from headwood._core.linear.matrix cimport Matrix, Rows, address, aligned_zeros
+from headwood._core.linear.rows cimport (
+    GATHER,
+    GATHER_SHRUNK,
+    RESCALE,
+    SCATTER,
+    SQUARE,
+    Operands,
+    Row,
+    apply,
+    prefetch_bytes,
+    prefetch_row,
+    row_at,
+    shrunk,
+    stride_for,
+    with_values,
+)
+from headwood._core.losses.base cimport Block, Loss
+from headwood._core.random cimport below, hash64
+from headwood._core.simd cimport inlined, outlined, prefetch
+
+import numpy as np
+
+cdef enum:
+    ROWS_AHEAD = 4
+    MAX_SNAPSHOTS = 16
+    ENTRIES_PER_MERGE = 8  # visited for each line of weights merged, so that merging stays cheap
+    LONGEST_REST = 3  # a row that does not move is visited every 2, 4, then 2**3 epochs
+    PROBE_SPACING = 16
+    MIN_PROBES = 256
+
+cdef enum:  # lines of a thread's workspace; the first three are sums over an epoch
+    LOSS, ROW_GAP, DRIFT, RAW, CHANGE, GAPS, N_LINES = GAPS + 3
+
+cdef struct Stretch:  # the visits between two snapshots
+    Py_ssize_t start
+    Py_ssize_t stop
+    double lag  # the share of the epoch's mean that was taken before them
+
+
+cdef class Ascent:
+    """The state of the ascent. Set `centre`, `add_pull` if the duals are not zero, then `damp`.
+
+    Attributes
+    ----------
+    dual : ndarray of shape (n_rows, n_outputs)
+        The dual variables, which are changed in place.
+    mean_dual : ndarray of shape (n_rows, n_outputs)
+        Their mean over the last epoch's snapshots, which matches `centre`.
+    centre : ndarray of shape (n_columns + 1, n_outputs)
+    """
+
+    cdef readonly object dual, mean_dual, centre
+    cdef readonly int n_parts
+    cdef readonly Py_ssize_t n_visits
+    cdef object keep_alive
+    cdef Loss loss
+    cdef Rows X
+    cdef const double* y
+    cdef const double* row_weights
+    cdef const double* offset
+    cdef double[:, ::1] duals, mean_duals, centres, mean_pull, buffers
+    cdef double[:, :, ::1] pulls, workspace
+    cdef double[::1] dampings, reaches
+    cdef uint32_t[::1] order
+    cdef uint8_t[::1] rests
+    cdef Py_ssize_t n_outputs, stride, n_entries, n_epochs, probe_mask
+    cdef uint64_t seed
+    cdef double l1, caution
+    cdef double even_reach  # that of every column, or zero if they differ
+
+    def __init__(
+        self, Matrix X not None, Loss loss not None, y, row_weights, offset, dual, double l1, seed
+    ):
+        cdef Py_ssize_t n_rows = X.rows.n_rows, n_lines = X.rows.n_columns + 1
+        if n_rows >= 2**32:
+            raise ValueError(f"X has {n_rows} rows; the limit is 2**32 - 1.")
+        self.keep_alive = X, y, row_weights, offset
+        self.X, self.n_entries, self.loss, self.l1, self.seed = X.rows, X.n_entries, loss, l1, seed
+        self.n_outputs, self.stride = y.shape[1], stride_for(y.shape[1])
+        shape = (n_rows, self.n_outputs)
+        self.y = <double*>address(y, shape)
+        self.row_weights = <double*>address(row_weights, shape[:1])
+        self.offset = <double*>address(offset, shape)
+        address(dual, shape)
+        self.duals = self.dual = dual
+        self.mean_duals = self.mean_dual = dual.copy()
+        self.n_parts = X.count_parts(min(X.n_entries + 16.0 * n_rows, 200.0 * n_rows), n_lines)
+        self.pulls = aligned_zeros((self.n_parts, n_lines, self.stride))
+        self.centres = aligned_zeros((n_lines, self.stride))
+        self.mean_pull = aligned_zeros((n_lines, self.stride))
+        self.centre = self.centres.base[:, :self.n_outputs]
+        self.dampings, self.reaches = np.zeros(n_lines), np.zeros(n_lines)
+        self.workspace = aligned_zeros((self.n_parts, N_LINES + 16, self.stride))  # apart in cache
+        self.buffers = np.empty((self.n_parts, n_lines + 16))
+        self.order = np.empty(n_rows, dtype=np.uint32)
+        self.rests = np.zeros(n_rows, dtype=np.uint8)
+
+    def add_pull(self, pull):
+        self.pulls.base[:, :, :self.n_outputs] += pull
+
+    def damp(self, const double[::1] damping, double l2, frozen):
+        """Change the damping, and keep the invariant. The `frozen` lines get no reach."""
+        cdef Py_ssize_t j, k, p, n_columns = self.X.n_columns
+        cdef double change, stiffness
+        cdef bint is_even = min(frozen, default=n_columns) == n_columns
+        address(damping.base, (n_columns + 1,))
+        with nogil:
+            for j in range(n_columns + 1):
+                stiffness = damping[j] + (l2 if j < n_columns else 0)
+                self.reaches[j] = 1 / stiffness if stiffness > 0 else 0
+                is_even &= damping[j] == 0 or j == n_columns
+                change, self.dampings[j] = damping[j] - self.dampings[j], damping[j]
+                for p in range(self.n_parts if change else 0):
+                    for k in range(self.stride):
+                        self.pulls[p, j, k] += change * self.centres[j, k]
+        self.even_reach = 1 / l2 if is_even and l2 else 0
+        for line in frozen:
+            self.reaches.base[line] = 0
+
+    def run_epoch(self, double caution):
+        """Visit the rows in random order, and move the centre.
+
+        Steps assume `caution` times a row's true curvature; `n_parts` is always safe.
+
+        Returns, for each output, estimates of the loss and of the rows' part of the duality gap
+        as they were during the epoch, and the squared length of `damping * (the centre's move)`.
+        """
+        cdef Py_ssize_t snapshot, n_snapshots, p, n_lines = self.X.n_columns + 1
+        cdef int n_parts = self.n_parts
+        self.caution = caution
+        self.workspace[:, :RAW] = 0
+        with nogil:
+            self.shuffle()
+            n_snapshots = <Py_ssize_t>(
+                <double>self.n_entries * self.n_visits / self.X.n_rows / ENTRIES_PER_MERGE / n_lines
+            )
+            n_snapshots = max(1, min(n_snapshots, <Py_ssize_t>MAX_SNAPSHOTS, self.n_visits // 128))
+            for snapshot in range(n_snapshots):
+                for p in prange(n_parts, num_threads=n_parts, schedule="static"):
+                    self.climb(p, self.stretch(p, snapshot, n_snapshots))
+                for p in prange(n_parts, num_threads=n_parts, schedule="static"):
+                    self.merge(p, snapshot, n_snapshots)
+        self.n_epochs += 1
+        return self.workspace.base[:, :RAW, :self.n_outputs].sum(axis=0)
+
+    cdef void shuffle(self) noexcept nogil:
+        """Put the rows that are not resting in random order (Fisher and Yates, inside out)."""
+        cdef uint64_t key = hash64(self.seed, self.n_epochs)
+        cdef Py_ssize_t i, place, count = 0
+        for i in range(self.X.n_rows):
+            if (i + self.n_epochs) & ((1 << self.rests[i]) - 1) == 0:
+                place = below(hash64(key, i), count + 1)
+                self.order[count] = self.order[place]
+                self.order[place] = i
+                count += 1
+        self.n_visits, self.probe_mask = count, PROBE_SPACING - 1
+        while self.probe_mask and count < MIN_PROBES * (self.probe_mask + 1):
+            self.probe_mask >>= 1
+
+    cdef Stretch stretch(self, int part, Py_ssize_t snapshot, Py_ssize_t count) noexcept nogil:
+        cdef Py_ssize_t piece = snapshot * self.n_parts + part, n_pieces = count * self.n_parts
+        return Stretch(
+            self.n_visits * piece // n_pieces,
+            self.n_visits * (piece + 1) // n_pieces,
+            snapshot * (snapshot + 1.0) / (count * (count + 1.0)),
+        )
+
+    cdef void climb(self, int part, Stretch stretch) noexcept nogil:
+        if self.n_outputs == 1:
+            climb(self, part, stretch, 1, 1)
+        else:
+            climb(self, part, stretch, self.n_outputs, max(self.stride, 2))
+
+    cdef void merge(self, int part, Py_ssize_t snapshot, Py_ssize_t count) noexcept nogil:
+        """Average some lines of the copies, and add them to a mean that favours late snapshots."""
+        cdef Py_ssize_t n_lines = self.X.n_columns + 1, size = n_lines * self.stride, p, i
+        cdef Py_ssize_t start = n_lines * part // self.n_parts
+        cdef Py_ssize_t end = n_lines * (part + 1) // self.n_parts
+        cdef Py_ssize_t stop, first, last
+        cdef double* pull = &self.pulls[0, 0, 0]
+        cdef double* mean = &self.mean_pull[0, 0]
+        cdef double share = 1.0 / self.n_parts, newest = 2 / (snapshot + 2.0)
+        while start < end:  # in pieces that stay in the cache from one loop to the next
+            stop = min(end, start + 1 + 512 // self.stride)
+            first, last = start * self.stride, stop * self.stride
+            for p in range(1, self.n_parts):
+                for i in range(first, last):
+                    pull[i] += pull[p * size + i]
+            if self.n_parts > 1:
+                for i in range(first, last):
+                    pull[i] *= share
+            if count > 1:
+                for i in range(first, last):
+                    mean[i] = (1 - newest) * mean[i] + newest * pull[i]
+            if snapshot == count - 1 and self.stride == 1:
+                recentre(self, part, start, stop, mean if count > 1 else pull, 1)
+            elif snapshot == count - 1:
+                recentre(self, part, start, stop, mean if count > 1 else pull, self.stride)
+            for p in range(1, self.n_parts):
+                for i in range(first, last):
+                    pull[p * size + i] = pull[i]
+            start = stop
+
+
+cdef inline inlined recentre(
+    Ascent self, int part, Py_ssize_t start, Py_ssize_t stop, const double* mean, Py_ssize_t stride
+) noexcept nogil:
+    """Move some lines of the centre to the weights that go with the mean pull."""
+    cdef Py_ssize_t j, k, cell
+    cdef double* pull = &self.pulls[0, 0, 0]
+    cdef double* centre = &self.centres[0, 0]
+    cdef double* drift = &self.workspace[part, DRIFT, 0]
+    cdef double weight, push, reach, damping, is_penalised, l1 = self.l1
+    if self.even_reach and stop <= self.X.n_columns:  # nothing is damped
+        reach = self.even_reach
+        for cell in range(start * stride, stop * stride):
+            centre[cell] = reach * shrunk(mean[cell], l1)
+        return
+    for j in range(start, stop):
+        reach, damping, is_penalised = self.reaches[j], self.dampings[j], j < self.X.n_columns
+        for k in range(stride):
+            cell = j * stride + k
+            weight = reach * shrunk(mean[cell], l1 * is_penalised)
+            push = damping * (weight - centre[cell])
+            centre[cell] = weight
+            pull[cell] += push
+            drift[k] += is_penalised * push * push
+
+
+cdef inline inlined climb(
+    Ascent self, int part, Stretch stretch, Py_ssize_t width, Py_ssize_t stride
+) noexcept nogil:
+    """Take one step in the dual variables of each row of a stretch."""
+    cdef Rows X = self.X
+    cdef double* raw = &self.workspace[part, RAW, 0]
+    cdef double* change = &self.workspace[part, CHANGE, 0]
+    cdef double* gaps = &self.workspace[part, GAPS, 0]
+    cdef double* row_gap = &self.workspace[part, ROW_GAP, 0]
+    cdef Operands pull = Operands(&self.pulls[part, 0, 0], stride, change, self.l1, 0)
+    cdef double* intercept = pull.table + X.n_columns * stride
+    cdef double* dual
+    cdef double curvature, weight, importance
+    cdef Py_ssize_t visit, i, k, n_moved
+    cdef Block block = Block(NULL, raw, NULL, 1, width)
+    cdef Row row
+    for visit in range(stretch.start, stretch.stop):
+        look_ahead(self, visit, width)
+        i = self.order[visit]
+        row, block.y, dual = row_at(&X, i), self.y + i * width, &self.duals[i, 0]
+        weight = 1 if self.row_weights == NULL else self.row_weights[i]
+        score(self, part, row, pull, width, &curvature)
+        if self.offset != NULL:
+            for k in range(width):
+                raw[k] += self.offset[i * width + k]
+        if visit & self.probe_mask == 0:
+            probe(self, part, block, weight * ((self.probe_mask + 1) << self.rests[i]))
+
+        for k in range(width):
+            change[k] = dual[k]
+        self.loss.ascend(block, self.caution * weight * curvature, dual, gaps)
+        n_moved, importance = 0, weight * (1 << self.rests[i])
+        for k in range(width):
+            row_gap[k] += 0 if isnan(block.y[k]) else importance * gaps[k]
+        for k in range(width):
+            dual[k] = 0 if isnan(block.y[k]) else dual[k]
+            change[k] = dual[k] - change[k]
+            n_moved += change[k] != 0
+        for k in range(width):
+            self.mean_duals[i, k] = dual[k] - stretch.lag * change[k]
+        if not n_moved:
+            self.rests[i] += self.rests[i] < LONGEST_REST
+            continue
+        if self.rests[i]:  # threads share these cache lines, so write only when it matters
+            self.rests[i] = 0
+        weight *= self.n_parts
+        for k in range(width):
+            change[k] *= weight
+            intercept[k] += change[k]
+        apply(SCATTER, row, &pull)
+
+
+cdef inline inlined look_ahead(Ascent self, Py_ssize_t visit, Py_ssize_t width) noexcept nogil:
+    """Ask for all that a later visit reads, and for the addresses that a yet later one needs."""
+    if visit + 3 * ROWS_AHEAD >= self.n_visits:
+        return
+    cdef Py_ssize_t i = self.order[visit + 2 * ROWS_AHEAD]
+    if self.X.chosen != NULL:
+        prefetch(self.X.chosen + self.order[visit + 3 * ROWS_AHEAD])
+        i = self.X.chosen[i]
+    prefetch(self.X.pointer + i * self.X.index_size)
+    i = self.order[visit + ROWS_AHEAD]
+    prefetch_row(&self.X, i)
+    prefetch_bytes(self.y + i * width, width * sizeof(double))
+    prefetch_bytes(&self.duals[i, 0], width * sizeof(double))
+    prefetch_bytes(&self.mean_duals[i, 0], width * sizeof(double))
+    if self.row_weights != NULL:
+        prefetch(self.row_weights + i)
+
+
+cdef inline inlined score(
+    Ascent self, int part, Row row, Operands pull, Py_ssize_t width, double* curvature
+) noexcept nogil:
+    """Write a row's raw scores, and its squared length as `reach` measures it."""
+    cdef Operands scaling = Operands(&self.reaches[0], 1, &self.buffers[part, 0], 0, 0)
+    cdef double factor = self.even_reach, intercept_reach = self.reaches[self.X.n_columns]
+    cdef const double* intercept = pull.table + self.X.n_columns * pull.stride
+    cdef Py_ssize_t k
+    if factor:
+        apply(SQUARE, row, &scaling)
+    else:
+        apply(RESCALE, row, &scaling)
+        row, factor = with_values(row, scaling.cells), 1
+    curvature[0] = factor * scaling.result + intercept_reach
+    pull.cells = &self.workspace[part, RAW, 0]
+    if pull.threshold:
+        apply(GATHER_SHRUNK, row, &pull)
+    else:
+        apply(GATHER, row, &pull)
+    for k in range(width):
+        pull.cells[k] = factor * pull.cells[k] + intercept_reach * intercept[k]
+
+
+cdef outlined probe(Ascent self, int part, Block row, double weight) noexcept nogil:
+    """Add a row's loss to the epoch's estimate."""
+    cdef double* values = &self.workspace[part, GAPS, 0]
+    cdef Py_ssize_t k
+    self.loss.values(row, values)
+    for k in range(row.n_outputs):
+        self.workspace[part, LOSS, k] += 0 if isnan(row.y[k]) else weight * values[k]

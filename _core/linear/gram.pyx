@@ -1,0 +1,139 @@
+"""A block of the hessian, and the samples of rows that stand in for all of them."""
+
+from cython.parallel cimport prange
+from libc.math cimport sqrt
+from libc.stdint cimport uint32_t, uint64_t
+from scipy.linalg.cython_blas cimport dsyrk
+
+from headwood._core.linear.matrix cimport Matrix, Rows, address
+from headwood._core.linear.rows cimport Row, column_at, prefetch_row, row_at, value_at
+from headwood._core.random cimport hash32, hash64
+
+import numpy as np
+
+cdef enum:
+    PANEL_ROWS = 128  # handed to BLAS at a time
+    ROWS_AHEAD = 4
+
+cdef struct Job:
+    Rows X
+    const double* factors  # one per row
+    const Py_ssize_t* columns  # of the block, in increasing order; the last is the intercept
+    const int* slots  # each column's place in the block, or -1
+    int size
+
+
+def gram(Matrix X not None, factors not None, columns):
+    """Return the lower triangle of Z.T @ (factors * Z), where Z is X[:, columns].
+
+    The columns must increase, and end with `n_columns`, the column of ones.
+    """
+    cdef Py_ssize_t p, start, stop, size = len(columns), n_rows = X.rows.n_rows
+    if columns[0] < 0 or columns[size - 1] != X.rows.n_columns:
+        raise ValueError("The block's columns must lie in X and end with the intercept.")
+    slots = np.full(X.rows.n_columns + 1, -1, dtype=np.intc)
+    slots[columns] = np.arange(size)
+    cdef Job job = Job(
+        X.rows,
+        <double*>address(factors, (n_rows,)),
+        <Py_ssize_t*>address(columns, (size,), np.intp),
+        <int*>address(slots, slots.shape, np.intc),
+        size,
+    )
+    cdef double width = min(<double>size, X.n_entries / max(n_rows, 1.0))
+    cdef int n_parts = X.count_parts(X.n_entries * (1 + width / 8), size * size)
+    cdef double[:, :, ::1] blocks = np.zeros((n_parts, size, size))
+    cdef double[:, :, ::1] panels = np.empty((n_parts, PANEL_ROWS, size))
+    for p in prange(n_parts, nogil=True, num_threads=n_parts, schedule="static"):
+        start, stop = n_rows * p // n_parts, n_rows * (p + 1) // n_parts
+        if job.X.index_size:
+            add_sparse(job, start, stop, &panels[p, 0, 0], &blocks[p, 0, 0])
+        else:
+            add_dense(job, start, stop, &panels[p, 0, 0], &blocks[p, 0, 0])
+    return blocks.base[0] if n_parts == 1 else blocks.base.sum(axis=0)
+
+
+cdef void add_dense(
+    Job job, Py_ssize_t start, Py_ssize_t stop, double* panel, double* block
+) noexcept nogil:
+    cdef Py_ssize_t i, j
+    cdef int n_held = 0, size = job.size
+    cdef double root, one = 1
+    cdef double* line
+    cdef Row row
+    for i in range(start, stop):
+        if i + ROWS_AHEAD < stop:
+            prefetch_row(&job.X, i + ROWS_AHEAD)
+        row, root, line = row_at(&job.X, i), sqrt(job.factors[i]), panel + n_held * size
+        if size - 1 == row.count:
+            for j in range(size - 1):
+                line[j] = root * value_at(row, j)
+        else:
+            for j in range(size - 1):
+                line[j] = root * value_at(row, job.columns[j])
+        line[size - 1] = root
+        n_held += 1
+        if n_held == PANEL_ROWS or i == stop - 1:
+            dsyrk("U", "N", &size, &n_held, &one, panel, &size, &one, block, &size)
+            n_held = 0
+
+
+cdef void add_sparse(
+    Job job, Py_ssize_t start, Py_ssize_t stop, double* values, double* block
+) noexcept nogil:
+    cdef Py_ssize_t i, a, b, count
+    cdef int* slots = <int*>(values + job.size)
+    cdef double scaled
+    cdef double* line
+    cdef Row row
+    for i in range(start, stop):
+        if i + ROWS_AHEAD < stop:
+            prefetch_row(&job.X, i + ROWS_AHEAD)
+        row, count = row_at(&job.X, i), 0
+        for a in range(row.count):
+            slots[count], values[count] = job.slots[column_at(row, a)], value_at(row, a)
+            count += slots[count] >= 0
+        slots[count], values[count] = job.size - 1, 1
+        for a in range(count + 1):
+            scaled, line = job.factors[i] * values[a], block + slots[a] * job.size
+            for b in range(a + 1):
+                line[slots[b]] += scaled * values[b]
+
+
+def squared_lengths(Matrix X not None):
+    """Return the squared length of each row, without the column of ones."""
+    cdef double[::1] lengths = np.zeros(X.rows.n_rows)
+    cdef Py_ssize_t i, entry
+    cdef double total
+    cdef Row row
+    for i in range(X.rows.n_rows):
+        row, total = row_at(&X.rows, i), 0
+        for entry in range(row.count):
+            total += value_at(row, entry) * value_at(row, entry)
+        lengths[i] = total
+    return lengths.base
+
+
+def draw_rows(const double[::1] importance, double size, uint64_t seed):
+    """Draw about `size` rows of positive importance, or all of them if they are not many more.
+
+    Returns their positions and the inverse of their probabilities. Half of a row's probability
+    follows its importance; the even half bounds the weight that any drawn row must carry.
+    """
+    cdef Py_ssize_t i, count = 0, n_positive = 0, n_rows = importance.shape[0]
+    cdef Py_ssize_t[::1] rows = np.empty(n_rows, dtype=np.intp)
+    cdef double[::1] boosts = np.empty(n_rows)
+    cdef double chance, even = 1, slope = 0, total = np.sum(importance)
+    cdef uint32_t key = hash64(seed, 0)
+    with nogil:
+        for i in range(n_rows):
+            n_positive += importance[i] > 0
+        if n_positive > 2 * size:
+            even, slope = size / 2 / n_positive, size / 2 / total
+        for i in range(n_rows):
+            chance = even + slope * importance[i]
+            rows[count], boosts[count] = i, chance
+            count += (importance[i] > 0) & (hash32(key, i) < chance * 4294967296.0)
+        for i in range(count):
+            boosts[i] = max(1 / boosts[i], 1.0)
+    return rows.base[:count], boosts.base[:count]

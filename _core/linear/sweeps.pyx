@@ -1,0 +1,379 @@
+"""Passes over X in row order.
+
+Each takes a block of rows, multiplies it by the weights, works on the scores, and multiplies the
+results by the block's transpose while it is still in the cache: X is read from memory once.
+"""
+
+from cython.parallel cimport prange
+from libc.math cimport fabs
+from libc.string cimport memcpy
+
+from headwood._core.linear.matrix cimport Matrix, Rows, address, aligned_zeros
+from headwood._core.linear.rows cimport (
+    GATHER,
+    SCATTER,
+    SQUARE,
+    VECTOR,
+    Operands,
+    Row,
+    apply,
+    prefetch_row,
+    row_at,
+    stride_for,
+    with_values,
+)
+from headwood._core.losses.base cimport Block, Loss, n_cells, rows_of, weigh
+from headwood._core.simd cimport outlined
+
+import numpy as np
+
+cdef enum:
+    BLOCK_CELLS = 256  # scores at a time: enough to spread the calls to the loss
+    BLOCK_ENTRIES = 8192  # of X at a time, so that the block stays near the core
+    ROWS_AHEAD = 6
+    N_TOTALS = 3
+
+cdef struct Part:  # the memory of one thread
+    double* cells  # a block's scores, and then what multiplies its rows
+    double* scratch  # as large as `cells`
+    double* totals  # (N_TOTALS, n_outputs)
+    double* squares  # of one row
+    double* sums  # (n_columns + 1, stride)
+
+
+cdef class Sweep:
+    """The skeleton of a pass. A subclass says in `visit` what happens to a block's scores."""
+
+    cdef Rows X
+    cdef Py_ssize_t n_outputs, stride, block_rows
+    cdef double* weights  # padded to the stride, or NULL if no scores are needed
+    cdef bint squares_rows
+    cdef object sums, totals  # the results
+
+    cdef void visit(self, Py_ssize_t start, Py_ssize_t count, Part part) noexcept nogil:
+        pass
+
+    cdef run(self, Matrix X, weights, Py_ssize_t n_outputs, bint scatters):
+        self.X, self.n_outputs, self.stride = X.rows, n_outputs, stride_for(n_outputs)
+        cdef Py_ssize_t n_lines = X.rows.n_columns + 1, p
+        cdef Py_ssize_t row_length = X.n_entries // max(X.rows.n_rows, 1) + 1
+        self.block_rows = max(4, min(BLOCK_CELLS // n_outputs, BLOCK_ENTRIES // row_length))
+        self.weights = <double*>address(weights, (n_lines, n_outputs))
+        if weights is not None and self.stride > 1:
+            padded = aligned_zeros((n_lines, self.stride))
+            padded[:, :n_outputs] = weights
+            self.weights = <double*>address(padded, padded.shape)
+
+        cdef Py_ssize_t n_sums = n_lines * self.stride if scatters else 0
+        cdef double work = (X.n_entries + 16.0 * X.rows.n_rows) * (1 + self.stride // VECTOR)
+        cdef int n_parts = X.count_parts(work, n_sums / 4.0)
+        cdef Py_ssize_t n_block = whole_lines(self.block_rows * n_outputs + VECTOR)
+        cdef Py_ssize_t n_totals = whole_lines(N_TOTALS * n_outputs)
+        cdef Py_ssize_t n_squares = whole_lines(n_lines) if self.squares_rows else 0
+        cdef Py_ssize_t size = whole_lines(n_sums) + n_totals + 2 * n_block + n_squares
+        memory = aligned_zeros((n_parts, size))
+        cdef double* first = <double*>address(memory, memory.shape)
+        cdef Py_ssize_t n_results = whole_lines(n_sums) + n_totals
+        for p in prange(n_parts, nogil=True, num_threads=n_parts, schedule="static"):
+            self.run_part(
+                self.X.n_rows * p // n_parts,
+                self.X.n_rows * (p + 1) // n_parts,
+                lay_out(first + p * size, n_results, n_totals, n_block, scatters),
+            )
+        add_parts(first, n_parts, size, n_results)
+        results = memory[0]
+        self.totals = results[n_results - n_totals:][:N_TOTALS * n_outputs].reshape(N_TOTALS, -1)
+        self.sums = np.ascontiguousarray(results[:n_sums].reshape(-1, self.stride)[:, :n_outputs])
+
+    cdef void run_part(self, Py_ssize_t start, Py_ssize_t stop, Part part) noexcept nogil:
+        cdef Py_ssize_t count
+        while start < stop:
+            count = min(self.block_rows, stop - start)
+            if self.weights != NULL:
+                gather_block(self, start, count, part.cells)
+            self.visit(start, count, part)
+            if part.sums != NULL:
+                scatter_block(self, start, count, part)
+            start += count
+
+
+cdef inline Py_ssize_t whole_lines(Py_ssize_t n_doubles) noexcept nogil:
+    return (n_doubles + 7) // 8 * 8
+
+
+cdef inline Part lay_out(
+    double* memory, Py_ssize_t n_results, Py_ssize_t n_totals, Py_ssize_t n_block, bint scatters
+) noexcept nogil:
+    cdef double* cells = memory + n_results
+    cdef double* sums = memory if scatters else NULL
+    return Part(cells, cells + n_block, cells - n_totals, cells + 2 * n_block, sums)
+
+
+cdef void add_parts(double* first, int n_parts, Py_ssize_t size, Py_ssize_t count) noexcept nogil:
+    cdef Py_ssize_t p, i
+    for p in range(1, n_parts):
+        for i in range(count):
+            first[i] += first[p * size + i]
+
+
+cdef outlined gather_block(
+    Sweep sweep, Py_ssize_t start, Py_ssize_t count, double* cells
+) noexcept nogil:
+    """Write the rows' scores. A row's padding spills into the next row, which overwrites it."""
+    cdef Rows X = sweep.X
+    cdef Operands on = Operands(sweep.weights, sweep.stride, cells, 0, 0)
+    cdef const double* intercepts = sweep.weights + X.n_columns * sweep.stride
+    cdef Py_ssize_t i, k, n_outputs = sweep.n_outputs
+    for i in range(start, start + count):
+        if X.chosen != NULL and i + ROWS_AHEAD < X.n_rows:
+            prefetch_row(&X, i + ROWS_AHEAD)
+        apply(GATHER, row_at(&X, i), &on)
+        on.cells += n_outputs
+    if n_outputs == 1:
+        for i in range(count):
+            cells[i] += intercepts[0]
+        return
+    for i in range(count):
+        for k in range(n_outputs):
+            cells[i * n_outputs + k] += intercepts[k]
+
+
+cdef outlined scatter_block(
+    Sweep sweep, Py_ssize_t start, Py_ssize_t count, Part part
+) noexcept nogil:
+    """Add each row times its cells to the sums, while the next block arrives from memory."""
+    cdef Rows X = sweep.X
+    cdef Operands on = Operands(part.sums, sweep.stride, part.cells, 0, 0)
+    cdef Operands squaring = Operands(NULL, 1, part.squares, 0, 0)
+    cdef Py_ssize_t i, n_outputs = sweep.n_outputs
+    cdef bint squares_rows = sweep.squares_rows
+    cdef Row row
+    for i in range(start, start + count):
+        if i + count < X.n_rows:
+            prefetch_row(&X, i + count)
+        row = row_at(&X, i)
+        if squares_rows:
+            apply(SQUARE, row, &squaring)
+            row = with_values(row, part.squares)
+        apply(SCATTER, row, &on)
+        on.cells += n_outputs
+    add_columns(part.cells, count, n_outputs, part.sums + X.n_columns * sweep.stride)
+
+
+cdef void add_columns(
+    const double* cells, Py_ssize_t n_rows, Py_ssize_t width, double* totals
+) noexcept nogil:
+    cdef Py_ssize_t i, k
+    cdef double sums[8]
+    if width == 1 and n_rows >= 8:  # fold the column into eight, so that it vectorises too
+        sums[:] = [0, 0, 0, 0, 0, 0, 0, 0]
+        for i in range(n_rows // 8):
+            for k in range(8):
+                sums[k] += cells[8 * i + k]
+        for k in range(8):
+            totals[0] += sums[k]
+        cells, n_rows = cells + n_rows // 8 * 8, n_rows % 8
+    for i in range(n_rows):
+        for k in range(width):
+            totals[k] += cells[i * width + k]
+
+
+cdef class Scores(Sweep):
+    cdef double* out
+
+    cdef void visit(self, Py_ssize_t start, Py_ssize_t count, Part part) noexcept nogil:
+        memcpy(self.out + start * self.n_outputs, part.cells, count * self.n_outputs * 8)
+
+
+def scores(Matrix X not None, weights):
+    """Return X @ weights."""
+    cdef Scores sweep = Scores()
+    out = np.empty((X.rows.n_rows, weights.shape[1]))
+    sweep.out = <double*>address(out, out.shape)
+    sweep.run(X, weights, weights.shape[1], False)
+    return out
+
+
+cdef class Energy(Sweep):
+    cdef const double* factors
+
+    cdef void visit(self, Py_ssize_t start, Py_ssize_t count, Part part) noexcept nogil:
+        memcpy(part.cells, self.factors + start * self.n_outputs, count * self.n_outputs * 8)
+
+
+def column_energy(Matrix X not None, factors):
+    """Return (X**2).T @ factors."""
+    cdef Energy sweep = Energy()
+    sweep.factors = <double*>address(factors, (X.rows.n_rows, factors.shape[1]))
+    sweep.squares_rows = True
+    sweep.run(X, None, factors.shape[1], True)
+    return sweep.sums
+
+
+cdef class Curve(Sweep):
+    cdef const double* curvature
+    cdef const double* shares
+
+    cdef void visit(self, Py_ssize_t start, Py_ssize_t count, Part part) noexcept nogil:
+        cdef Py_ssize_t i, k, width = self.n_outputs
+        cdef double mean
+        if self.shares != NULL:
+            for i in range(count * width):
+                part.scratch[i] = part.cells[i] * self.shares[start * width + i]
+            for i in range(count):
+                mean = 0
+                add_columns(part.scratch + i * width, width, 1, &mean)
+                for k in range(i * width, (i + 1) * width):
+                    part.cells[k] -= mean
+        for i in range(count * width):
+            part.cells[i] *= self.curvature[start * width + i]
+
+
+def curve(Matrix X not None, direction, curvature not None, shares):
+    """Return X.T @ (curvature * (X @ direction)), the hessian's product with a direction.
+
+    With `shares`, each row of X @ direction first loses its mean under them, as in a softmax.
+    """
+    cdef Curve sweep = Curve()
+    shape = (X.rows.n_rows, direction.shape[1])
+    sweep.curvature = <double*>address(curvature, shape)
+    sweep.shares = <double*>address(shares, shape)
+    sweep.run(X, direction, shape[1], True)
+    return sweep.sums
+
+
+cdef class LossSweep(Sweep):
+    """A pass that adds the offset to the scores, and sums the loss in the first line of totals."""
+
+    cdef Loss loss
+    cdef Block data
+    cdef const double* offset
+    cdef double* dual
+
+    def __init__(
+        self, Matrix X not None, Loss loss not None, y, row_weights, offset, dual not None
+    ):
+        shape = (X.rows.n_rows, y.shape[1])
+        self.loss = loss
+        self.data.y = self.data.raw = <double*>address(y, shape)
+        self.data.weights = <double*>address(row_weights, shape[:1])
+        self.data.n_rows, self.data.n_outputs = shape
+        self.offset = <double*>address(offset, shape)
+        self.dual = <double*>address(dual, shape)
+
+    cdef Block add_loss(self, Py_ssize_t start, Py_ssize_t count, Part part) noexcept nogil:
+        cdef Block block = rows_of(self.data, start, count)
+        cdef Py_ssize_t i
+        block.raw = part.cells
+        if self.offset != NULL:
+            for i in range(n_cells(block)):
+                part.cells[i] += self.offset[start * block.n_outputs + i]
+        self.loss.values(block, part.scratch)
+        add_weighted(block, part.scratch, part.totals)
+        return block
+
+
+cdef void add_weighted(Block block, double* cells, double* totals) noexcept nogil:
+    weigh(block, cells)
+    add_columns(cells, block.n_rows, block.n_outputs, totals)
+
+
+cdef class Evaluation(LossSweep):
+    cdef double* raw
+    cdef double* hessian
+
+    cdef void visit(self, Py_ssize_t start, Py_ssize_t count, Part part) noexcept nogil:
+        cdef Block block = self.add_loss(start, count, part)
+        cdef Py_ssize_t i, first = start * block.n_outputs
+        cdef double* dual = self.dual + first
+        memcpy(self.raw + first, part.cells, n_cells(block) * 8)
+        self.loss.derivatives(block, dual, self.hessian + first)
+        for i in range(n_cells(block)):
+            part.cells[i] = dual[i] = -dual[i]
+        weigh(block, part.cells)
+        weigh(block, self.hessian + first)
+
+
+def evaluate(Matrix X not None, Loss loss, y, row_weights, offset, weights, out):
+    """Return the summed loss and minus its gradient in the weights.
+
+    The three planes of `out` receive each cell's raw score, dual variable and weighted hessian.
+    """
+    cdef Evaluation sweep = Evaluation(X, loss, y, row_weights, offset, out[1])
+    sweep.raw = <double*>address(out[0], y.shape)
+    sweep.hessian = <double*>address(out[2], y.shape)
+    sweep.run(X, np.asarray(weights), y.shape[1], True)
+    return sweep.totals[0].sum(), sweep.sums
+
+
+cdef class Audit(LossSweep):
+    cdef void visit(self, Py_ssize_t start, Py_ssize_t count, Part part) noexcept nogil:
+        cdef Block block = self.add_loss(start, count, part)
+        cdef Py_ssize_t i, first = start * block.n_outputs
+        cdef const double* dual = self.dual + first
+        self.loss.conjugates(block, dual, part.scratch)
+        if self.offset != NULL:
+            for i in range(n_cells(block)):
+                part.scratch[i] += dual[i] * self.offset[first + i]
+        for i in range(n_cells(block)):
+            part.cells[i] = fabs(part.scratch[i]) + fabs(dual[i] * part.cells[i])
+        add_weighted(block, part.scratch, part.totals + block.n_outputs)
+        add_weighted(block, part.cells, part.totals + 2 * block.n_outputs)
+        memcpy(part.cells, dual, n_cells(block) * 8)
+        weigh(block, part.cells)
+
+
+def audit(Matrix X not None, Loss loss, y, row_weights, offset, weights, dual):
+    """Compute all that a duality gap needs, afresh from the weights and the dual variables.
+
+    Returns `totals` and X.T @ (row_weights * dual). For each output, the lines of `totals` hold
+    the weighted sums of the loss, of its conjugate, and of the sizes of terms that may cancel.
+    """
+    cdef Audit sweep = Audit(X, loss, y, row_weights, offset, dual)
+    sweep.run(X, np.asarray(weights), y.shape[1], True)
+    return sweep.totals, sweep.sums
+
+
+def balance(double[:, ::1] dual, row_weights):
+    """Shrink each output's positive or negative dual variables until their weighted sum is zero."""
+    cdef Py_ssize_t k, n_rows = dual.shape[0], width = dual.shape[1]
+    cdef double* cells = &dual[0, 0]
+    cdef Block block = Block(cells, cells, <double*>address(row_weights, (n_rows,)), n_rows, width)
+    cdef double[::1] above = np.zeros(width), below = np.zeros(width)
+    cdef double[::1] scratch = np.empty(max(BLOCK_CELLS, width))
+    cdef double lighter
+    with nogil:
+        add_sides(block, &scratch[0], &above[0], &below[0])
+        for k in range(width):
+            lighter = min(above[k], below[k])
+            above[k] = lighter / above[k] if above[k] > lighter else 1
+            below[k] = lighter / below[k] if below[k] > lighter else 1
+        scale_sides(cells, n_rows, width, &above[0], &below[0])
+
+
+cdef void add_sides(Block cells, double* scratch, double* above, double* below) noexcept nogil:
+    cdef Py_ssize_t i, start = 0
+    cdef Block block
+    while start < cells.n_rows:
+        block = rows_of(cells, start, max(1, BLOCK_CELLS // cells.n_outputs))
+        for i in range(n_cells(block)):
+            scratch[i] = max(block.raw[i], 0.0)
+        add_weighted(block, scratch, above)
+        for i in range(n_cells(block)):
+            scratch[i] = max(-block.raw[i], 0.0)
+        add_weighted(block, scratch, below)
+        start += block.n_rows
+
+
+cdef void scale_sides(
+    double* cells, Py_ssize_t n_rows, Py_ssize_t width, const double* above, const double* below
+) noexcept nogil:
+    cdef Py_ssize_t i, k
+    if width == 1:  # vectorises along the rows
+        for i in range(n_rows):
+            cells[i] = max(cells[i], 0.0) * above[0] + min(cells[i], 0.0) * below[0]
+        return
+    for i in range(n_rows):
+        for k in range(width):
+            cells[k] = max(cells[k], 0.0) * above[k] + min(cells[k], 0.0) * below[k]
+        cells += width

@@ -1,0 +1,6 @@
+"""Linear models whose distance to the optimum is proved by a duality gap."""
+
+from .estimators import SDCAClassifier, SDCARegressor
+from .search import SDCAClassifierCV, SDCARegressorCV
+
+__all__ = ["SDCAClassifier", "SDCAClassifierCV", "SDCARegressor", "SDCARegressorCV"]

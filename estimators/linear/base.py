@@ -1,0 +1,233 @@
+"""What the plain and the cross-validated linear estimators share."""
+
+import warnings
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import ClassVar
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+
+from .._core.linear import Matrix, scores
+from .._core.losses import Logistic, Loss, Softmax, Tweedie
+from ..base import Classifier, Estimator
+from ..holdout import split_rows
+from ..inputs import Labelled, Table
+from ..parameters import Flag, Integer, Number, Rule
+from ..progress import progress_bar
+from ..typing import Array, Floats, Mask
+from .design import coefficient_names, design_matrix, offset_columns, refuse_non_finite
+from .problem import NotFiniteError, Problem, Solution, Tick
+from .solve import solve
+
+THRESHOLD_SHARE = 0.2  # of the rows, held out to tune thresholds
+
+
+class LinearModel(Estimator):
+    """Turns data into a `Problem`, and its `Solution` into fitted attributes."""
+
+    l1_regularization: float
+    fit_intercept: bool
+    tol: float
+    max_iter: int
+
+    coef_: Floats
+    intercept_: Floats | float
+    n_iter_: int
+    objective_: float
+    dual_gap_: float
+
+    _rules: ClassVar[Mapping[str, Rule]] = {
+        "l1_regularization": Number(0),
+        "fit_intercept": Flag(),
+        "tol": Number(0),
+        "max_iter": Integer(1),
+    }
+
+    @property
+    def coef_names_(self) -> Array:
+        """The name of each coefficient. A level of a category is named `column=level`."""
+        return coefficient_names(self._schema)
+
+    def _raw_scores(self, table: Table) -> Floats:
+        design = design_matrix(table, self._schema)
+        if design.size < self.coef_.size and self._schema.offset_position is None:
+            with np.errstate(invalid="ignore"):  # for a few rows, stacking the weights costs most
+                raw: Floats = design @ np.atleast_2d(self.coef_).T + self.intercept_
+        else:
+            raw = scores(Matrix(design, self._n_threads()), self._weights())
+        if not np.isfinite(raw).all():
+            refuse_non_finite(design, self._schema)
+        return raw
+
+    def _weights(self) -> Floats:
+        """Return the fitted weights as solvers hold them."""
+        coef = np.atleast_2d(self.coef_)
+        weights = np.empty((coef.shape[1] + 1, len(coef)))
+        weights[:-1], weights[-1] = coef.T, self.intercept_
+        weights[list(offset_columns(self._schema))] = 0
+        return weights
+
+    @contextmanager
+    def _training(self, data: Labelled, l2: float) -> Iterator[tuple[Problem, Tick]]:
+        """Pose the problem on all rows, show progress, and explain a pass that goes wrong."""
+        design, offset = design_matrix(data.table, self._schema), data.table.offset
+        loss, y = self._dual_loss(), data.targets
+        if isinstance(loss, Softmax):  # which does not notice one
+            offset = None
+        problem = Problem(
+            X=Matrix(design, self._n_threads()),
+            loss=loss,
+            y=y,
+            row_weights=None if data.weights is None else np.ascontiguousarray(data.weights),
+            offset=None if offset is None else np.repeat(offset, y.shape[1]).reshape(y.shape),
+            l2=float(l2),
+            l1=float(self.l1_regularization),
+            frozen=offset_columns(self._schema)
+            + (() if self.fit_intercept else (design.shape[1],)),
+            tol=float(self.tol),
+            max_iter=int(self.max_iter),
+            seed=self._seed(),
+        )
+        try:
+            with progress_bar(self.verbose, None, "iteration") as progress:
+                yield problem, progress.step
+        except NotFiniteError:
+            refuse_non_finite(design, self._schema)
+            raise ValueError(
+                "Training overflowed: X, y, the offset or the weights hold numbers that are too "
+                "large. Rescale them."
+            ) from None
+
+    def _dual_loss(self) -> Loss:
+        loss = self.head_.compiled_loss()
+        if loss is None or not loss.has_dual:
+            other = "Classifier" if isinstance(self, Classifier) else "Regressor"
+            raise ValueError(
+                f"{type(self).__name__} needs a loss with a known dual, which {self.head_!r} "
+                f"does not have. BoostedTrees{other} can fit it."
+            )
+        return loss
+
+    def _fit_problem(
+        self, data: Labelled, problem: Problem, tick: Tick, earlier: Solution | None = None
+    ) -> Solution:
+        """Solve the problem, tune the head's thresholds if it has any, and publish the result."""
+        if self.head_.tunes_thresholds:
+            self._tune_thresholds(data, problem, tick)
+        problem = without_idle_rows(problem)
+        found = self._solve(problem, tick, earlier)
+        self._publish(problem, found)
+        self._warn_if_unsolved(problem, found)
+        return found
+
+    def _tune_thresholds(self, data: Labelled, problem: Problem, tick: Tick) -> None:
+        train, held_out = split_rows(data, THRESHOLD_SHARE, problem.seed, self.head_.stratifies)
+        found, test = self._solve(problem.rows(train), tick), problem.rows(held_out)
+        self.head_.tune_thresholds(test.y, raw_scores(test, found.weights), test.row_weights)
+
+    def _solve(self, problem: Problem, tick: Tick, earlier: Solution | None = None) -> Solution:
+        """Solve for the outputs that have an optimum, from an earlier solution if one is given.
+
+        The others keep the head's smoothed intercept, and count for nothing in the objective.
+        """
+        is_constant = self._constant_outputs(problem)
+        if earlier is not None and not is_constant.any():
+            return solve(problem, _resume(problem, earlier), tick)
+        offset = None if problem.offset is None else problem.offset[:, 0]
+        baseline = self.fit_intercept and self.head_.baseline(
+            problem.y, problem.row_weights, offset
+        )
+        whole = Solution.cold(problem, baseline)
+        if not is_constant.any():
+            return solve(problem, whole, tick)
+        start = whole if earlier is None else _resume(problem, earlier)
+        varying = np.flatnonzero(~is_constant)
+        start = start.outputs(varying)
+        whole.dual, whole.is_cold = np.zeros_like(problem.y), False
+        whole.objective[:], whole.gap[:], whole.converged[:] = 0, 0, True
+        if len(varying):
+            whole.update(varying, solve(problem.outputs(varying), start, tick))
+        return whole
+
+    def _constant_outputs(self, problem: Problem) -> Mask:
+        """Mark the outputs that an intercept would chase for ever, or of which nothing is known."""
+        y = problem.y
+        if not isinstance(self, Classifier) and not isinstance(problem.loss, Tweedie):
+            return np.zeros(y.shape[1], dtype=bool)
+        highest = np.fmax.reduce(y, axis=0)
+        if not self.fit_intercept:
+            return np.isnan(highest)
+        is_always = isinstance(self, Classifier) and np.fmin.reduce(y, axis=0) == 1
+        is_constant: Mask = ~(highest > 0) | is_always
+        return is_constant
+
+    def _publish(self, problem: Problem, found: Solution) -> None:
+        coef, intercept = found.weights[:-1].T, found.weights[-1].copy()
+        for column in offset_columns(self._schema):
+            coef = coef.copy(order="F")
+            coef[:, column] = 1
+        if isinstance(self, Classifier) or len(coef) > 1:
+            self.coef_, self.intercept_ = coef, intercept
+        else:
+            self.coef_, self.intercept_ = coef[0], float(intercept[0])
+        self.n_iter_ = found.n_iter
+        self.objective_ = float(found.objective.sum()) / problem.total_weight
+        self.dual_gap_ = float(found.gap.sum()) / problem.total_weight
+
+    def _warn_if_unsolved(self, problem: Problem, found: Solution) -> None:
+        is_penalised = problem.l2 or problem.l1
+        is_separable = isinstance(problem.loss, Logistic | Softmax) and bool(
+            np.any((found.objective > 0) & (found.objective < 1e-9 * problem.total_weight))
+        )
+        if is_separable and not is_penalised:
+            message = (
+                "The classes are separable, so without a penalty the coefficients have no finite "
+                "optimum. Set l2_regularization above zero."
+            )
+        elif found.converged.all():
+            return
+        else:
+            worst = np.max(found.gap / np.maximum(found.objective, 1e-300))
+            if found.n_iter >= problem.max_iter:
+                advice = "Raise max_iter or tol, or strengthen the penalty."
+            else:
+                advice = "Rounding keeps it from closing further: raise tol, or centre X."
+            if not is_penalised:
+                advice = (
+                    "With no penalty, only an exact optimum can be proved, and there may be none. "
+                    "Set l2_regularization above zero."
+                )
+            message = (
+                f"After {found.n_iter} iterations the duality gap is {worst:.2g} of the objective, "
+                f"above tol={problem.tol:g}. {advice}"
+            )
+        warnings.warn(message, ConvergenceWarning, stacklevel=4)
+
+
+def without_idle_rows(problem: Problem) -> Problem:
+    """Leave out the rows of weight zero."""
+    weights = problem.row_weights
+    return problem if weights is None or weights.all() else problem.rows(np.flatnonzero(weights))
+
+
+def raw_scores(problem: Problem, weights: Floats) -> Floats:
+    raw = scores(problem.X, weights)
+    return raw if problem.offset is None else raw + problem.offset
+
+
+def _resume(problem: Problem, earlier: Solution) -> Solution:
+    """Start from earlier weights, and from their dual variables if those suit these targets."""
+    dual = earlier.dual
+    if dual is not None and dual.shape == problem.y.shape:
+        low, high = problem.loss.dual_bounds(problem.y)
+        is_outside = (
+            (dual < low - 1e-14) | (dual > high + 1e-14) | np.isnan(problem.y) & (dual != 0)
+        )
+        dual = None if is_outside.any() else dual
+    else:
+        dual = None
+    start = Solution.start(problem, problem.freeze(earlier.weights.copy()), dual)
+    damping = earlier.damping if earlier.damping and earlier.damping.level else None
+    return replace(start, damping=damping, effort=earlier.effort)

@@ -1,0 +1,111 @@
+"""The duality gap. Its truth rests on this file and one pass over X, and on neither solver.
+
+For any dual variables `a` in the domain of the loss's conjugate, with `v = X.T @ (s * a)` for row
+weights `s`, the optimum is at least
+
+    - sum_i s[i] * (conjugate(a[i]) + a[i] * offset[i]) - |shrunk(v, l1)|^2 / (2 * l2).
+
+An intercept demands `sum(s * a) = 0`, and `l2 = 0` demands `|v| <= l1`. Both are met by shrinking
+dual variables towards zero, which every domain here contains.
+"""
+
+import numpy as np
+
+from .._core.linear import Matrix, audit, balance
+from ..typing import Floats
+from .problem import Problem, Solution, check_finite, column_dots
+
+EPSILON = float(np.finfo(np.float64).eps)
+ROUNDING = 4 * EPSILON  # of a sum, relative to the sizes of its terms
+
+
+def certify(
+    problem: Problem, weights: Floats, dual: Floats, noise: Floats | None = None, floor: float = 0
+) -> Solution:
+    """Measure the objective of `weights`, and bound its excess by means of `dual`.
+
+    Parameters
+    ----------
+    dual : ndarray of shape (n_rows, n_outputs)
+        Within `loss.dual_bounds`, and zero in unknown cells. It is balanced in place.
+    noise : ndarray of shape (n_columns + 1, n_outputs), optional
+        The rounding error of `v`. Without it no gap could be closed on a column of enormous
+        numbers, or with no penalty, where `v` must be zero.
+    floor : float
+        A gap that counts as closed, however small the objective is.
+    """
+    if problem.has_intercept:
+        _balance(problem, dual)
+    totals, v = audit(
+        problem.X, problem.loss, problem.y, problem.row_weights, problem.offset, weights, dual
+    )
+    losses, conjugates, sizes = totals
+    check_finite(problem.freeze(v))
+    rounding = ROUNDING * (losses + sizes) + np.abs(v[-1] * weights[-1])
+    if noise is not None:
+        v -= np.clip(v - _subgradient(problem, weights, v), -noise, noise)
+        rounding += column_dots(noise, np.abs(weights))
+    objective = problem.per_problem(losses + problem.penalty(weights))
+    rounding = problem.per_problem(rounding)
+    lower = np.fmax(_lower_bound(problem, dual, conjugates, v[:-1]), 0)  # no loss is negative
+    gap = np.maximum(objective - lower, 0) + rounding
+    goal = np.maximum(problem.tol * objective, 3 * rounding + floor)
+    return Solution(weights, dual, objective, gap, (gap <= goal) & np.isfinite(gap))
+
+
+def rounding_noise(problem: Problem, dual: Floats) -> Floats:
+    """Bound what changing each entry of X in its last bits could do to `v` (Cauchy and Schwarz)."""
+    return ROUNDING * np.sqrt(np.outer(problem.energy, column_dots(problem.weigh(dual), dual)))
+
+
+def _subgradient(problem: Problem, weights: Floats, v: Floats) -> Floats:
+    """Return the penalty's subgradient that is nearest to `v`."""
+    if not problem.l1:
+        return problem.l2 * weights
+    slopes = np.where(weights, problem.l1 * np.sign(weights), np.clip(v, -problem.l1, problem.l1))
+    return problem.l2 * weights + slopes
+
+
+def _lower_bound(problem: Problem, dual: Floats, conjugates: Floats, v: Floats) -> Floats:
+    """Return the dual objective, at `dual` or at its shrunk copy, whichever is higher."""
+    if problem.l2 and not problem.l1:
+        return -problem.per_problem(conjugates + column_dots(v, v) / (2 * problem.l2))
+    excess = np.maximum(np.abs(v) - problem.l1, 0)
+    squares = column_dots(excess, excess)
+    bound = -problem.per_problem(conjugates + np.where(squares, squares / (2 * problem.l2), 0))
+    largest = problem.l1 + excess.max(axis=None if problem.is_coupled else 0, initial=0)
+    if not problem.l1 or not squares.any():
+        return bound
+    no_columns = Matrix(np.empty((len(dual), 0)))  # only the conjugates are wanted
+    data = problem.loss, problem.y, problem.row_weights, problem.offset
+    totals, _ = audit(
+        no_columns, *data, np.zeros((1, dual.shape[1])), dual * (problem.l1 / largest)
+    )
+    return np.maximum(bound, -problem.per_problem(totals[1]))
+
+
+def _balance(problem: Problem, dual: Floats) -> None:
+    """Make each output's weighted sum of dual variables zero."""
+    if not problem.is_coupled:
+        balance(dual, problem.row_weights)
+        return
+    # Rows of class c pass probability -flows[c, k] to class k. Scaling each class's rows by the
+    # stationary distribution of that Markov chain makes every class give what it gets.
+    flows = problem.weigh(problem.y).T @ dual
+    dual *= (problem.y @ _stationary(np.maximum(-flows, 0)))[:, np.newaxis]
+
+
+def _stationary(rates: Floats) -> Floats:
+    """Return the stationary distribution of a chain with these rates, scaled to a maximum of 1.
+
+    State reduction (Grassmann, Taksar and Heyman 1985) never subtracts, so rates of any size keep
+    their precision.
+    """
+    rates = rates + 1e-150  # keeps every state within reach of every other
+    for state in range(len(rates) - 1, 0, -1):
+        rates[:state, state] /= rates[state, :state].sum()
+        rates[:state, :state] += rates[:state, state, np.newaxis] * rates[state, :state]
+    shares = np.ones(len(rates))
+    for state in range(1, len(rates)):
+        shares[state] = shares[:state] @ rates[:state, state]
+    return shares / shares.max()

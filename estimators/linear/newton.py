@@ -1,0 +1,228 @@
+"""Newton's method, for tall, badly scaled or weakly penalised problems.
+
+It minimises the smooth stand-in of `smoothing.py` with the sampled hessians of `curvature.py`, and
+stops on the same duality gap as the ascent.
+
+The obvious dual point, minus the loss's gradient, leaves a gap of |gradient|^2 / (2 * l2), which
+grows with the scale of the columns. So the dual point is moved by its own Newton step. That cancels
+the gradient, and leaves a gap that does not depend on scale.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from .._core.losses import SquaredError
+from ..typing import Floats
+from .certificate import EPSILON, certify, rounding_noise
+from .curvature import LEAST_EFFORT, Hessian, NewtonSystems
+from .problem import Problem, Solution, Tick, check_finite
+from .smoothing import Point, Smoothed
+
+ROWS_PER_COLUMN = 200  # in a hessian's sample: each step then cuts the error about as many times
+COARSENING = 16  # a cold start first solves the problem on one row in so many
+COARSE_ROWS_PER_COLUMN = 30
+FEWEST_ROWS = 2000
+LEAST_DAMPING = 1e-15
+MOST_IDLE = 20  # certificates in a row that bring nothing: rounding has the last word
+
+
+def minimise(problem: Problem, start: Solution, tick: Tick) -> Solution:
+    """Solve a problem with one output, or with coupled ones, whose cells are all known."""
+    search = _Search(problem, start, tick)
+    best, n_idle = start, 0
+    for n_iter in range(start.n_iter + 1, problem.max_iter + 1):
+        search.plan()
+        is_due = search.may_be_done() or n_iter == problem.max_iter
+        if is_due:
+            found = search.certify()
+            n_idle = 0 if found.gap < 0.9 * best.gap else n_idle + 1
+            best = found if found.converged or not found.gap >= best.gap else best
+            if best.converged or n_idle == MOST_IDLE:
+                break
+        search.advance(is_due)
+        tick()
+    return replace(best, n_iter=n_iter, effort=search.systems.effort)
+
+
+class _Search:
+    """The current point, and the step that is planned from it."""
+
+    def __init__(self, problem: Problem, start: Solution, tick: Tick) -> None:
+        self.problem, self.tick = problem, tick
+        self.smoothed = Smoothed(problem, start)
+        self.systems = NewtonSystems(tick, start.effort or LEAST_EFFORT)
+        self.sample_size = float(max(ROWS_PER_COLUMN * len(start.weights), FEWEST_ROWS))
+        self.damping = LEAST_DAMPING  # of Levenberg and Marquardt, relative to `scale`
+        self.decrement = np.inf
+        self.point, self.first_value = self._first_point(start)
+        check_finite(self.point.descent)
+        curvature = self.point.hessian.sum() / problem.y.shape[1] / problem.total_weight
+        self.scale = problem.energy[:, np.newaxis] * (curvature or 1.0)
+        if problem.l1:
+            self.smoothed.add_l1(self.point, start.gap[0])
+        self.floor = 0.0 if problem.l2 else 1e-15 * self.first_value  # for a perfect fit
+
+    def _first_point(self, start: Solution) -> tuple[Point, float]:
+        """Return a point to start from, and roughly the value at the given start."""
+        problem, weights = self.problem, start.weights
+        if problem.is_coupled and not problem.l1 and not start.is_cold:
+            weights = weights - weights.mean(axis=1, keepdims=True)  # as every step will be
+        n_rows = problem.X.n_rows // COARSENING
+        if start.is_cold and n_rows >= max(COARSE_ROWS_PER_COLUMN * len(weights), 500):
+            guess, first_value = self._solve_sample(weights, n_rows)
+            point = self.smoothed.at(guess)
+            if point.value < 1.1 * first_value:  # or else the sample has missed something
+                return point, first_value
+        point = self.smoothed.at(weights)
+        return point, point.value
+
+    def _solve_sample(self, weights: Floats, n_rows: int) -> tuple[Floats, float]:
+        problem = self.problem
+        jitter = np.random.default_rng(problem.seed).integers(COARSENING, size=n_rows)
+        sample = problem.rows(COARSENING * np.arange(n_rows) + jitter)
+        share = sample.total_weight / problem.total_weight
+        sample = replace(sample, l2=share * (problem.l2 + problem.l1), l1=0.0)
+        coarse = _Search(sample, Solution.cold(sample, weights[-1]), self.tick)
+        for _ in range(12):
+            coarse.plan()
+            if coarse.decrement < 0.3 * weights.size / n_rows * coarse.point.value:
+                break  # within the error of sampling
+            coarse.move()
+        self.systems.effort = coarse.systems.effort
+        return coarse.point.weights + coarse.step, coarse.first_value / share
+
+    @property
+    def goal(self) -> float:
+        return max(self.problem.tol, 16 * EPSILON) * abs(self.point.value) + self.floor
+
+    def plan(self) -> None:
+        """Find the Newton step, and the decrease that it promises."""
+        point = self.point
+        cells, diagonal, self.biases = self.smoothed.linearise(point)
+        diagonal += self.damping * self.scale
+        self.hessian = Hessian(self.problem, cells, point.dual, self.sample_size, diagonal)
+        self.step = self.systems.solve(self.hessian, point.descent)
+        self.last_decrement = self.decrement
+        self.decrement = float(np.vdot(self.step, point.descent)) / 2
+
+    def may_be_done(self) -> bool:
+        """Predict whether the gap after the planned step is small enough."""
+        if isinstance(self.problem.loss, SquaredError) and not self.problem.l1:
+            missed = 0.0  # the share of the decrement by which the quadratic model errs
+        elif bias := sum(self.biases):
+            return bias + self.decrement <= self.goal and self.decrement <= 0.003 * max(
+                bias, self.goal / 10
+            )
+        else:
+            missed = min(1.0, 100 * self.decrement / (abs(self.point.value) + 1e-300))
+        return self.decrement * (self.hessian.boost - 1 + missed) <= self.goal
+
+    def certify(self) -> Solution:
+        """Bound the error of the weights after the planned step."""
+        problem, point, hessian = self.problem, self.point, self.hessian
+        noise = rounding_noise(problem, point.dual)
+        slack = noise / 2 + self.smoothed.slack(point.weights)
+
+        def is_enough(residual: Floats) -> bool:
+            excess = np.maximum(np.abs(residual) - slack, 0)
+            return bool(np.vdot(excess, excess) <= problem.l2 * self.goal / 2)
+
+        step = self.step
+        if self.damping > LEAST_DAMPING:  # it would leave some of the gradient standing
+            hessian.diagonal += (LEAST_DAMPING - self.damping) * self.scale
+            step = self._refined(step, is_enough)
+        elif not self.systems.was_exact:
+            self.step = step = step + self.systems.solve(hessian, self.systems.residual, is_enough)
+        weights = self.smoothed.sparsified(point.weights + self.step, self.scale)
+        return certify(problem, weights, self._moved_dual(step, is_enough), noise, self.floor)
+
+    def _refined(self, step: Floats, is_enough: Callable[[Floats], bool]) -> Floats:
+        """Solve the Newton system again, after a change to the hessian."""
+        if self.systems.was_exact:
+            return self.systems.solve(self.hessian, self.point.descent, is_enough)
+        residual = self.point.descent - self.hessian.times(step)
+        return step + self.systems.solve(self.hessian, residual, is_enough)
+
+    def _moved_dual(self, step: Floats, is_enough: Callable[[Floats], bool]) -> Floats:
+        """Return the dual variables after a step, kept within their domain."""
+        point, hessian = self.point, self.hessian
+        dual = point.dual[hessian.rows]
+        low, high = self.problem.loss.dual_bounds(self.problem.y[hessian.rows])
+        for tries_left in range(3 if self.systems.was_exact else 1, -1, -1):
+            change = hessian.dual_change(step)
+            if not (
+                self.problem.l2 or self.problem.l1
+            ):  # the gradient must cancel to the last bits
+                rest = self.systems.solve(hessian, point.descent - hessian.times(step), is_enough)
+                change += hessian.dual_change(rest)
+            room = np.where(change > 0, high - dual, dual - low) + 4 * EPSILON
+            strain = np.abs(change) / room
+            if not strain.max(initial=0) > 1:
+                break
+            strain = strain.max(axis=1, keepdims=True)
+            change /= np.maximum(strain, 1)
+            if tries_left:  # rows near the edge of their domain leave the work to the others
+                hessian.scale_rows(1 / np.maximum(4 * strain, 1) ** 2)
+                step = self._refined(step, is_enough)
+        moved = point.dual.copy()
+        moved[hessian.rows] = np.clip(dual + change, low, high)
+        return moved
+
+    def advance(self, has_failed: bool) -> None:
+        """Take the planned step, and lower the barriers once the stand-in is nearly solved."""
+        length, bias = self.move(), sum(self.biases)
+        if bias > self.goal / 2:
+            is_time = self.decrement < (0.1 if length == 1 else 1e-3) * bias
+        else:
+            is_time = has_failed and self.decrement < 1e-5 * bias
+        if is_time:
+            self.point = self.smoothed.lower(self.point, *(b > bias / 4 for b in self.biases))
+            self.decrement = np.inf
+
+    def move(self) -> float:
+        """Take as much of the planned step as helps, and learn from how well it went."""
+        point, promised = self.point, self.decrement
+        trial = self.smoothed.at(point.weights + self.step)
+        gained = point.value - trial.value + 64 * EPSILON * abs(point.value)
+        is_sampled = self.hessian.boost > 1
+        if is_sampled and (not gained >= 0.75 * promised or promised > self.last_decrement / 3):
+            self.sample_size *= 4 if gained >= -promised else 16
+        length = 1.0 if gained >= 0.25 * promised else self._best_length(trial)
+        self.smoothed.follow(point, trial)
+        self.point = trial if length == 1 else self.smoothed.at(point.weights + length * self.step)
+        if length > 0.5:
+            self.damping = max(self.damping / 30, LEAST_DAMPING)
+        elif (
+            length < 0.1 and not is_sampled and not sum(self.biases)
+        ):  # it ran along a direction that only seems flat
+            reach = float(np.vdot(self.step, self.scale * self.step))
+            self.damping += 0.2 * promised / length / (reach + 1e-300)
+        return length
+
+    def _best_length(self, trial: Point) -> float:
+        """Find where the slope along the step is nearly zero. This needs no pass over X."""
+        problem, point, step = self.problem, self.point, self.step
+        change = trial.raw - point.raw
+        weighted_change = problem.weigh(change)
+
+        def slope(length: float) -> float:
+            raw = point.raw + length * change
+            gradient, _ = self.smoothed.loss.gradient_hessian(problem.y, raw)
+            penalty_gradient = self.smoothed.penalty_gradient(point.weights + length * step)
+            return float(np.vdot(gradient, weighted_change) + np.vdot(penalty_gradient, step))
+
+        low, high = 0.0, 1.0
+        low_slope, high_slope = -2 * self.decrement, -float(np.vdot(trial.descent, step))
+        for _ in range(40):
+            secant = low_slope / (low_slope - high_slope) if 0 < high_slope < np.inf else 0
+            length = low + (high - low) * min(max(secant, 0.2), 0.8)
+            found = slope(length)
+            if -0.4 * self.decrement <= found <= 0.1 * self.decrement:
+                return length
+            if found < 0:
+                low, low_slope = length, found
+            else:
+                high, high_slope = length, found
+        return low or length
