@@ -118,4 +118,5 @@ cdef class Barrier(Loss):
 cdef Block block_of(y, raw, row_weights) except *:
     n_rows, n_outputs = shape = y.shape
     cdef const double* weights = <double*>address(row_weights, (n_rows,))
-    return Block(<double*>address(y, shape), <double*>address(raw, shape), weights, n_rows, n_outputs)
+    cdef const double* targets = <double*>address(y, shape)
+    return Block(targets, <double*>address(raw, shape), weights, n_rows, n_outputs)

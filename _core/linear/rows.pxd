@@ -134,7 +134,9 @@ cdef inline inlined add_multiple(Row row, double factor, double* table) noexcept
         table[column_at(row, entry)] += factor * value_at(row, entry)
 
 
-cdef inline inlined sum_terms(Operation operation, Row row, Operands on, double* out) noexcept nogil:
+cdef inline inlined sum_terms(
+    Operation operation, Row row, Operands on, double* out
+) noexcept nogil:
     """Add up a row in separate sums: a vector of them if it is dense, else a few scalars."""
     cdef double sums[8]
     cdef Py_ssize_t lane, entry = 0, n_sums = 4 if row.index_size and operation != SQUARE else 8

@@ -373,7 +373,7 @@ cdef void scale_sides(
         for i in range(n_rows):
             cells[i] = max(cells[i], 0.0) * above[0] + min(cells[i], 0.0) * below[0]
         return
-    for i in range(n_rows):
+    for _ in range(n_rows):
         for k in range(width):
             cells[k] = max(cells[k], 0.0) * above[k] + min(cells[k], 0.0) * below[k]
         cells += width

@@ -31,18 +31,14 @@ class Hessian:
     ) -> None:
         self.problem, self.X, self.diagonal = problem, problem.X, diagonal
         self.rows: Integers | slice = slice(None)
-        self.boost = 1.0  # the mean inverse probability of the rows
-        boosts: Floats | float = 1.0
+        boosts = np.ones((1, 1))  # the inverse probability of each row
         importance = cells.sum(axis=1) if problem.is_coupled else cells[:, 0]
         if len(cells) > 2 * size or np.count_nonzero(importance) < 0.8 * len(cells):
             if problem.has_corner:  # or else a few rows at the corner would take the whole sample
                 importance = np.sqrt(importance)
-            self.rows, boosts = draw_rows(importance, size, problem.seed)
-            self.X, self.boost = (
-                problem.X.take(self.rows),
-                float(boosts.sum()) / max(len(boosts), 1),
-            )
-            boosts = boosts[:, np.newaxis]
+            self.rows, inverses = draw_rows(importance, size, problem.seed)
+            self.X, boosts = problem.X.take(self.rows), inverses.reshape(-1, 1)
+        self.boost = float(boosts.sum()) / len(boosts) if len(boosts) else 1.0
         self.row_weights = (
             1.0 if problem.row_weights is None else problem.row_weights[self.rows, None]
         )
@@ -204,7 +200,7 @@ class NewtonSystems:
             if is_enough is not None and is_enough(residual):
                 return step, n_steps
             smoothed = preconditioner.solve(residual)
-            previous, energy = energy, np.vdot(residual, smoothed)
+            previous, energy = energy, float(np.vdot(residual, smoothed))
             low_enough = low_enough or energy * (FORCING if is_enough is None else 1e-28)
             if not energy > low_enough:
                 return step, n_steps

@@ -121,8 +121,8 @@ def _minimise_known(problem: Problem, start: Solution, tick: Tick) -> Solution:
 
 
 @cache
-def _blas() -> ThreadpoolController:
-    return ThreadpoolController().select(user_api="blas")
+def _blas() -> Any:
+    return ThreadpoolController().select(user_api="blas")  # type: ignore[no-untyped-call]
 
 
 _blas_lock = threading.Lock()
