@@ -131,3 +131,78 @@ static inline void permute_eight(const uint32_t *from, const uint32_t *order, ui
     for (int k = 0; k < 8; k++) a[k] = b[k] = from[order[k]];
 #endif
 }
+
+#if defined(__AVX512BW__)
+#define NATIVE(name) _mm512_##name
+#define IN_EACH_QUAD(a, b, c, d) a, b, c, d, a + 4, b + 4, c + 4, d + 4, \
+    a + 8, b + 8, c + 8, d + 8, a + 12, b + 12, c + 12, d + 12
+#elif defined(__AVX2__)
+#define NATIVE(name) _mm256_##name
+#define IN_EACH_QUAD(a, b, c, d) a, b, c, d, a + 4, b + 4, c + 4, d + 4
+#else
+#define IN_EACH_QUAD(a, b, c, d) a, b, c, d
+#endif
+
+#ifdef NATIVE
+#define floats_sqrt(v) ((Floats)NATIVE(sqrt_ps)(v))
+#define doubles_sqrt(v) ((Doubles)NATIVE(sqrt_pd)(v))
+#define floats_max(a, b) ((Floats)NATIVE(max_ps)(a, b))
+#define doubles_max(a, b) ((Doubles)NATIVE(max_pd)(a, b))
+#else
+static inline Floats floats_sqrt(Floats v) {
+    for (int k = 0; k < LANES; k++) v[k] = __builtin_sqrtf(v[k]);
+    return v;
+}
+static inline Doubles doubles_sqrt(Doubles v) {
+    return (Doubles){__builtin_sqrt(v[0]), __builtin_sqrt(v[1])};
+}
+static inline Floats floats_max(Floats a, Floats b) { return pick_floats(a > b, a, b); }
+static inline Doubles doubles_max(Doubles a, Doubles b) {
+    return (Doubles)pick_floats((Ints)(a > b), a, b);
+}
+#endif
+
+typedef float Quad VECTOR_OF(16);
+
+static inline void transpose_quads(const Floats *from, Floats *to) {
+#define LOW_PAIRS(a, b) __builtin_shufflevector(a, b, IN_EACH_QUAD(0, LANES, 1, LANES + 1))
+#define HIGH_PAIRS(a, b) __builtin_shufflevector(a, b, IN_EACH_QUAD(2, LANES + 2, 3, LANES + 3))
+    Floats a = LOW_PAIRS(from[0], from[2]), b = LOW_PAIRS(from[1], from[3]);
+    Floats c = HIGH_PAIRS(from[0], from[2]), d = HIGH_PAIRS(from[1], from[3]);
+    to[0] = LOW_PAIRS(a, b), to[1] = HIGH_PAIRS(a, b);
+    to[2] = LOW_PAIRS(c, d), to[3] = HIGH_PAIRS(c, d);
+}
+
+#define QUAD_AT(k) (*(Quad *)(base + offsets[k]))
+
+static inline ALWAYS_INLINE(void) gather_quads(const char *base, const int64_t *offsets,
+                                               Floats *fields) {
+    Floats v[4];
+    for (int k = 0; k < 4; k++) {
+#if defined(__AVX512BW__)
+        v[k] = _mm512_insertf32x4(_mm512_castps128_ps512(QUAD_AT(k)), QUAD_AT(k + 4), 1);
+        v[k] = _mm512_insertf32x4(_mm512_insertf32x4(v[k], QUAD_AT(k + 8), 2), QUAD_AT(k + 12), 3);
+#elif defined(__AVX2__)
+        v[k] = _mm256_set_m128(QUAD_AT(k + 4), QUAD_AT(k));
+#else
+        v[k] = QUAD_AT(k);
+#endif
+    }
+    transpose_quads(v, fields);
+}
+
+static inline ALWAYS_INLINE(void) scatter_quads(char *base, const int64_t *offsets,
+                                                const Floats *fields) {
+    Floats v[4];
+    transpose_quads(fields, v);
+    for (int k = 0; k < 4; k++) {
+        QUAD_AT(k) = __builtin_shufflevector(v[k], v[k], 0, 1, 2, 3);
+#if LANES >= 8
+        QUAD_AT(k + 4) = __builtin_shufflevector(v[k], v[k], 4, 5, 6, 7);
+#endif
+#if LANES == 16
+        QUAD_AT(k + 8) = _mm512_extractf32x4_ps(v[k], 2);
+        QUAD_AT(k + 12) = _mm512_extractf32x4_ps(v[k], 3);
+#endif
+    }
+}
