@@ -1,7 +1,7 @@
 """Vector primitives. A module that cimports these is compiled once per instruction-set level.
 
 Cython is told that the vector types are scalars, so it emits `a + b`, `a & b` or `a << 3` as
-written and C applies them lane by lane. A cast between two of them keeps the bits.
+written and C applies them lane by lane.
 """
 
 from libc.stdint cimport uint32_t, uint64_t
@@ -25,6 +25,9 @@ cdef extern from "simd.h" nogil:
     Floats floats_of(float value)
     Doubles doubles_of(double value)
     Floats to_floats(Ints values)
+    Floats as_floats "(Floats)"(Ints bits)
+    Ints as_ints "(Ints)"(Floats bits)
+    Bytes as_bytes "(Bytes)"(Ints bits)
 
     int int_lane "vector_lane"(Ints values, int lane)
     float float_lane "vector_lane"(Floats values, int lane)
@@ -59,3 +62,15 @@ cdef extern from "simd.h" nogil:
     int popcount "__builtin_popcount"(uint32_t bits)
     int lowest_bit "__builtin_ctzll"(uint64_t bits)  # of a number that is not zero
     void prefetch "__builtin_prefetch"(const void* address)
+
+
+cdef inline Floats larger(Floats a, Floats b) noexcept nogil:
+    return pick_floats(floats_greater(a, b), a, b)
+
+
+cdef inline Floats smaller(Floats a, Floats b) noexcept nogil:
+    return pick_floats(floats_greater(a, b), b, a)
+
+
+cdef inline Floats magnitudes(Floats values) noexcept nogil:
+    return as_floats(as_ints(values) & 0x7FFFFFFF)

@@ -1,0 +1,10 @@
+cdef class Memory:
+    cdef list arrays
+
+    cdef void* zeros(self, Py_ssize_t n_bytes) except NULL
+    cdef void* aligned(self, object array) except NULL
+    cdef void* hold(self, object array, object dtype) except NULL
+
+
+cdef object aligned_zeros(Py_ssize_t n_bytes)
+cdef void* address(object array) except NULL

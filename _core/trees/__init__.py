@@ -1,0 +1,53 @@
+"""The stages of histogram boosting, a file each; see `docs/architecture.md`."""
+
+from ..dispatch import kernel_folder
+
+__path__.append(kernel_folder(__name__))
+
+from .bundles import Bundler
+from .columns import Columns
+from .descent import Trees
+from .edges import Edges
+from .features import Features
+from .gradients import Gradients
+from .grower import Grower
+from .layout import GROUP_DTYPE, GROUP_SIZE, Layout, interleave
+from .leaves import make_monotone, newton_values, quantile_values
+from .levels import LevelTable, cross_keys
+from .partition import Partition
+from .predictor import Predictor
+from .quantiles import choose_edges
+from .quantise import N_BUCKETS, N_DIRECTIONS, Terms
+from .rules import Rules
+from .scores import Scores
+from .split import MOST_BINS, MOST_LEVELS, SPLIT_DTYPE
+
+__all__ = [
+    "GROUP_DTYPE",
+    "GROUP_SIZE",
+    "MOST_BINS",
+    "MOST_LEVELS",
+    "N_BUCKETS",
+    "N_DIRECTIONS",
+    "SPLIT_DTYPE",
+    "Bundler",
+    "Columns",
+    "Edges",
+    "Features",
+    "Gradients",
+    "Grower",
+    "Layout",
+    "LevelTable",
+    "Partition",
+    "Predictor",
+    "Rules",
+    "Scores",
+    "Terms",
+    "Trees",
+    "choose_edges",
+    "cross_keys",
+    "interleave",
+    "make_monotone",
+    "newton_values",
+    "quantile_values",
+]

@@ -1,0 +1,126 @@
+"""Binned features, column by column: the form in which rows are divided at a split."""
+
+cimport cython
+from cython.parallel cimport prange
+from libc.stdint cimport int64_t, uint64_t
+from libc.string cimport memchr, memcpy, memset
+
+from headwood._core.simd cimport lowest_bit
+from headwood._core.trees.edges cimport Edges
+from headwood._core.trees.features cimport Features, Strided, from_item, index_at, strided, value_at
+
+import numpy as np
+
+cdef enum:
+    TILE = 128  # rows binned at a time, so that a row-major X is read from memory once
+    SPARSE_BELOW = 8  # a column with fewer than one value in this many rows keeps only its entries
+
+
+@cython.final
+cdef class Columns:
+    """`n_features` columns of `n_rows` bins. One of the two `read_` methods fills them."""
+
+    def __init__(self, Py_ssize_t n_rows, const uint8_t[::1] commonest_bins):
+        cdef Py_ssize_t feature
+        self.n_rows, self.n_features = n_rows, commonest_bins.shape[0]
+        self.memory = Memory()
+        self.columns = <Column*>self.memory.zeros(self.n_features * sizeof(Column))
+        for feature in range(self.n_features):
+            self.columns[feature].default = commonest_bins[feature]
+
+    def read_dense(self, Features features, const int64_t[::1] sources, Edges edges,
+                   const int64_t[::1] rows, int n_threads):
+        """Bin column `sources[j]` into feature j, for the given rows or, if None, for all."""
+        cdef Py_ssize_t start, j, n_rows = self.n_rows
+        cdef Py_ssize_t pitch = (n_rows + 63) // 64 * 64 | 64  # odd in cache lines: no aliasing
+        cdef uint8_t* bins = <uint8_t*>self.memory.zeros(self.n_features * pitch)
+        cdef const int64_t* listed = NULL
+        if rows is not None:
+            listed = &rows[0]
+        for j in range(self.n_features):
+            self.columns[j].bins = bins + j * pitch
+        for start in prange(0, n_rows, TILE, nogil=True, num_threads=n_threads, schedule="static"):
+            for j in range(self.n_features):
+                edges.find_bins(
+                    j, from_item(features.columns[sources[j]], 0 if listed else start),
+                    listed + start if listed else listed, min(TILE, n_rows - start),
+                    self.columns[j].bins + start,
+                )
+
+    def read_sparse(self, matrix, Edges edges, int n_threads):
+        """Bin a CSC matrix with sorted indices and one column per feature."""
+        cdef Strided data = strided(matrix.data), rows = strided(matrix.indices)
+        cdef const int64_t[::1] starts = matrix.indptr.astype(np.int64)
+        cdef uint32_t* entry_rows = <uint32_t*>self.memory.zeros(matrix.nnz * sizeof(uint32_t))
+        cdef uint8_t* entry_bins = <uint8_t*>self.memory.zeros(matrix.nnz)
+        cdef Py_ssize_t j
+        for j in range(self.n_features):
+            self.columns[j].entries = Entries(
+                entry_rows + starts[j], entry_bins + starts[j], starts[j + 1] - starts[j]
+            )
+            if SPARSE_BELOW * self.columns[j].entries.count >= self.n_rows:
+                self.columns[j].bins = <uint8_t*>self.memory.zeros(self.n_rows)
+        for j in prange(self.n_features, nogil=True, num_threads=n_threads, schedule="guided"):
+            bin_entries(&self.columns[j], self.n_rows, edges, j,
+                        from_item(data, starts[j]), from_item(rows, starts[j]))
+
+    def describe(self):
+        """Return each feature's default bin, and whether it has a missing value."""
+        cdef uint8_t[:, ::1] out = np.empty((2, self.n_features), np.uint8)
+        cdef Py_ssize_t j
+        cdef Column column
+        for j in range(self.n_features):
+            column = self.columns[j]
+            out[0, j] = column.default
+            if column.bins != NULL:
+                out[1, j] = memchr(column.bins, 0, self.n_rows) != NULL
+            else:
+                out[1, j] = memchr(column.entries.bins, 0, column.entries.count) != NULL
+        return out.base[0], out.base[1].view(bool)
+
+    cdef Entries new_scratch(self, Memory memory) except *:
+        return Entries(<uint32_t*>memory.zeros(4 * self.n_rows),
+                       <uint8_t*>memory.zeros(self.n_rows), 0)
+
+    cdef Entries entries(self, Py_ssize_t feature, Entries scratch) noexcept nogil:
+        """Return a feature's entries, in `scratch` if they have to be searched for."""
+        cdef Column column = self.columns[feature]
+        cdef uint64_t differing, all_default = column.default * 0x0101010101010101ULL
+        cdef Py_ssize_t start, at
+        if column.bins == NULL:
+            return column.entries
+        scratch.count = 0
+        for start in range(0, self.n_rows, 8):
+            differing = all_default
+            if start + 8 <= self.n_rows:
+                memcpy(&differing, column.bins + start, 8)
+            else:
+                memcpy(&differing, column.bins + start, self.n_rows - start)
+            differing ^= all_default
+            while differing:
+                at = lowest_bit(differing) >> 3
+                append(&scratch, start + at, column.bins[start + at])
+                differing &= ~(0xFFULL << 8 * at)
+        return scratch
+
+
+cdef inline void append(Entries* entries, uint32_t row, uint8_t bin) noexcept nogil:
+    entries.rows[entries.count], entries.bins[entries.count] = row, bin
+    entries.count += 1
+
+
+cdef void bin_entries(Column* column, Py_ssize_t n_rows, Edges edges, Py_ssize_t feature,
+                      Strided values, Strided rows) noexcept nogil:
+    cdef Py_ssize_t i, n_stored = column.entries.count
+    cdef uint8_t bin, zero_bin = edges.find_bin(feature, 0)
+    column.entries.count = 0
+    for i in range(n_stored):
+        bin = edges.find_bin(feature, value_at(values, i))
+        if bin != zero_bin:
+            append(&column.entries, index_at(rows, i), bin)
+    if column.bins == NULL:
+        column.default = zero_bin
+        return
+    memset(column.bins, zero_bin, n_rows)
+    for i in range(column.entries.count):
+        column.bins[column.entries.rows[i]] = column.entries.bins[i]

@@ -1,0 +1,13 @@
+import numpy as np
+from numpy.typing import NDArray
+
+from .scores import Scores
+
+class Gradients:
+    def __init__(
+        self, n_rows: int, n_outputs: int, shared: bool, gradient_unit: float, hessian_unit: float
+    ) -> None: ...
+    @property
+    def width(self) -> int: ...
+    def compute(self, scores: Scores) -> None: ...
+    def assign(self, gradient: NDArray[np.float64], hessian: NDArray[np.float64]) -> None: ...

@@ -1,0 +1,68 @@
+"""One round's weighted gradients and hessians, as pairs of float32."""
+
+cimport cython
+from cython.parallel cimport prange, threadid
+
+from headwood._core.losses.base cimport Block, rows_of
+from headwood._core.simd cimport inlined
+from headwood._core.trees.scores cimport Scores, differentiate
+
+
+@cython.final
+cdef class Gradients:
+    """Pairs for trees that each serve one output or, if `shared`, all of them.
+
+    They are stored as multiples of the two units, which keep them in the range of float32
+    whatever the scale of the target and of the weights.
+    """
+
+    def __init__(self, Py_ssize_t n_rows, Py_ssize_t n_outputs, bint shared, double gradient_unit,
+                 double hessian_unit):
+        self.n_rows, self.n_outputs, self.width = n_rows, n_outputs, n_outputs if shared else 1
+        self.gradient_unit, self.hessian_unit = gradient_unit, hessian_unit
+        self.memory = Memory()
+        self.pairs = <float*>self.memory.zeros(2 * n_rows * n_outputs * sizeof(float))
+
+    def compute(self, Scores scores):
+        """Take the derivatives of a compiled loss."""
+        cdef Py_ssize_t start
+        for start in prange(0, self.n_rows, scores.block_rows, nogil=True,
+                            num_threads=scores.n_threads, schedule="static"):
+            compute_block(self, scores, start, threadid())
+
+    def assign(self, const double[:, ::1] gradient, const double[:, ::1] hessian):
+        """Take derivatives, already weighted, that a head has computed."""
+        self.store(0, self.n_rows, &gradient[0, 0], &hessian[0, 0])
+
+    cdef const float* of_tree(self, Py_ssize_t first_output) noexcept nogil:
+        """Return one tree's pairs, `width` of them for each row."""
+        return self.pairs + 2 * first_output * self.n_rows
+
+    cdef void store(self, Py_ssize_t first_row, Py_ssize_t n_rows, const double* gradient,
+                    const double* hessian) noexcept nogil:
+        cdef Py_ssize_t k
+        cdef float* out = self.pairs + 2 * first_row * self.width
+        if self.width == self.n_outputs:
+            narrow(self, gradient, hessian, 1, n_rows * self.width, out)
+            return
+        for k in range(self.n_outputs):
+            narrow(self, gradient + k, hessian + k, self.n_outputs, n_rows,
+                   out + 2 * k * self.n_rows)
+
+
+cdef void compute_block(Gradients gradients, Scores scores, Py_ssize_t start,
+                        int thread) noexcept nogil:
+    cdef Block block = rows_of(scores.block, start, scores.block_rows)
+    cdef double* gradient = scores.buffer(thread, 0)
+    cdef double* hessian = scores.buffer(thread, 1)
+    differentiate(scores.loss, block, gradient, hessian)
+    gradients.store(start, block.n_rows, gradient, hessian)
+
+
+cdef inline inlined narrow(Gradients gradients, const double* gradient, const double* hessian,
+                           Py_ssize_t stride, Py_ssize_t count, float* out) noexcept nogil:
+    cdef double per_gradient = 1 / gradients.gradient_unit, per_hessian = 1 / gradients.hessian_unit
+    cdef Py_ssize_t i
+    for i in range(count):
+        out[2 * i] = <float>(gradient[i * stride] * per_gradient)
+        out[2 * i + 1] = <float>(max(hessian[i * stride], 0.0) * per_hessian)

@@ -1,0 +1,9 @@
+import numpy as np
+from numpy.typing import NDArray
+
+from .columns import Columns
+
+class Partition:
+    def __init__(self, columns: Columns, max_leaves: int, n_shards: int) -> None: ...
+    def route(self, splits: NDArray[np.void]) -> None: ...
+    def count_rows(self, n_leaves: int) -> NDArray[np.uint32]: ...

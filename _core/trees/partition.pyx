@@ -1,0 +1,185 @@
+"""Which rows are in which leaf.
+
+The rows are cut into shards, one per thread, that never mix. In each shard a leaf is a span of
+row numbers, which a split copies into the same place in the other of two buffers: left rows from
+the front and right rows from the back. Every span thus stays sorted, one way or the other.
+Rows outside the bag have spans of their own, and follow the splits once the tree is grown.
+"""
+
+cimport cython
+from cython.parallel cimport prange
+from libc.string cimport memset
+
+from headwood._core.memory cimport address
+from headwood._core.simd cimport LANES, outlined, permute_eight, popcount, prefetch
+from headwood._core.trees.columns cimport Column, Entries
+from headwood._core.trees.split cimport LAST_BIN, MAX_LEVELS
+
+import numpy as np
+
+cdef enum:
+    BATCH = 64  # eights of rows whose bins are loaded together, so that cache misses overlap
+
+# For each mask of eight rows: the places of the left ones, then of the right ones backwards.
+cdef uint32_t[256][8] ORDERS = [
+    sorted(range(8), key=lambda k, mask=mask: 16 - k if mask >> k & 1 else k) for mask in range(256)
+]
+
+
+@cython.final
+cdef class Partition:
+    """The rows of `columns`, divided among up to `max_leaves` leaves."""
+
+    def __init__(self, Columns columns, Py_ssize_t max_leaves, int n_shards):
+        self.columns, self.n_rows, self.n_shards = columns, columns.n_rows, n_shards
+        self.memory, self.half = Memory(), self.n_rows + 2 * AHEAD
+        self.buffers = <uint32_t*>self.memory.zeros(2 * self.half * sizeof(uint32_t))
+        self.spans = <Span*>self.memory.zeros(max_leaves * 2 * n_shards * sizeof(Span))
+        self.flips = <uint8_t*>self.memory.zeros(self.n_rows)
+        self.leaves = <uint32_t*>self.memory.zeros(self.n_rows * sizeof(uint32_t))
+
+    def route(self, splits):
+        """Send every row down a tree that was grown on the same bins."""
+        cdef const Split* first = <Split*>address(splits)
+        cdef Py_ssize_t n_splits = len(splits)
+        cdef int shard
+        for shard in prange(self.n_shards, nogil=True, num_threads=self.n_shards):
+            self.start(shard, Bag(0, 0))
+            self.finish(shard, first, n_splits)
+
+    def count_rows(self, Py_ssize_t n_leaves):
+        """Return the number of rows in each leaf of the finished tree."""
+        counts = np.zeros(n_leaves, np.uint32)
+        cdef uint32_t* out = <uint32_t*>address(counts)
+        cdef Py_ssize_t i
+        for i in range(n_leaves * 2 * self.n_shards):
+            out[i // (2 * self.n_shards)] += self.spans[i].count
+        return counts
+
+    cdef Span* spans_of(self, Py_ssize_t leaf) noexcept nogil:
+        return self.spans + leaf * 2 * self.n_shards
+
+    cdef Py_ssize_t first_row(self, int shard) noexcept nogil:
+        return self.n_rows * shard // self.n_shards
+
+    cdef void start(self, int shard, Bag bag) noexcept nogil:
+        """Put a shard's rows in the root."""
+        cdef Py_ssize_t i, first = self.first_row(shard), n_inside = 0
+        cdef Py_ssize_t count = self.first_row(shard + 1) - first
+        cdef uint32_t* rows = self.buffers + first
+        cdef uint8_t[2] sides = [0, 1]
+        for i in range(count):
+            rows[i] = first + i
+        if bag.limit >> 31:
+            n_inside = count
+        elif bag.limit:
+            for i in range(first, first + count):
+                self.flips[i] = not in_bag(bag, i)
+            n_inside = divide_rows(Span(rows, count), rows + self.half, self.flips, sides)
+            rows += self.half
+            memset(self.flips + first, 0, count)
+        self.spans[shard] = Span(rows, n_inside)
+        self.spans[self.n_shards + shard] = Span(rows + n_inside, count - n_inside)
+
+    cdef void divide(self, int shard, int outside, const Split* splits,
+                     Py_ssize_t j) noexcept nogil:
+        """Apply split j to a shard's rows in the bag, or to those `outside` it."""
+        cdef Span* left = self.spans_of(splits[j].leaf) + outside * self.n_shards + shard
+        cdef Span* right = self.spans_of(j + 1) + outside * self.n_shards + shard
+        cdef Column* column = &self.columns.columns[splits[j].feature]
+        cdef bint in_first = left.rows < self.buffers + self.half
+        cdef uint32_t* out = left.rows + (self.half if in_first else -self.half)
+        cdef Py_ssize_t n_left = 0
+        cdef uint8_t[LAST_BIN + 1] sides
+        if left.count:
+            fill_sides(&splits[j], sides)
+            if column.bins != NULL:
+                n_left = divide_rows(left[0], out, column.bins, sides)
+            else:
+                n_left = divide_sparse(left[0], out, column, sides, self.flips)
+        right[0], left[0] = Span(out + n_left, left.count - n_left), Span(out, n_left)
+
+    cdef void finish(self, int shard, const Split* splits, Py_ssize_t n_splits) noexcept nogil:
+        """Route a shard's rows outside the bag, and write the leaf of each of its rows."""
+        cdef Py_ssize_t i, j, leaf
+        cdef uint32_t* leaves = self.leaves
+        cdef Span span
+        for j in range(n_splits):
+            self.divide(shard, 1, splits, j)
+        for leaf in range(n_splits + 1):
+            for j in range(2):
+                span = self.spans_of(leaf)[j * self.n_shards + shard]
+                for i in range(span.count):
+                    leaves[span.rows[i]] = leaf
+
+
+cdef inline void fill_sides(const Split* split, uint8_t* sides) noexcept nogil:
+    """Tabulate `goes_right`."""
+    cdef int bin
+    memset(sides, 0, split.last_left + 1)
+    memset(sides + split.last_left + 1, 1, LAST_BIN - split.last_left)
+    for bin in range(MAX_LEVELS + 1 if split.categorical else 1):
+        sides[bin] = split.also_right >> bin & 1
+
+
+cdef Py_ssize_t divide_rows(Span span, uint32_t* out, const uint8_t* bins,
+                            const uint8_t* sides) noexcept nogil:
+    """Copy each row to the front or the back of `out`, and return how many went to the front.
+
+    To avoid a branch, rows are written to both ends and only one end advances.
+    """
+    cdef Py_ssize_t i, n_eights, n_right, front = 0, back = span.count
+    cdef const uint32_t* rows = span.rows
+    cdef uint8_t[BATCH] masks
+    while LANES >= 8 and back - front >= 16:
+        n_eights = min((back - front) // 8 - 1, BATCH)
+        find_masks(rows, n_eights, bins, sides, masks)
+        for i in range(n_eights):
+            permute_eight(rows + 8 * i, ORDERS[masks[i]], out + front, out + back - 8)
+            n_right = popcount(masks[i])
+            front, back = front + 8 - n_right, back - n_right
+        rows += 8 * n_eights
+    for i in range(back - front):
+        n_right = sides[bins[rows[i]]]
+        out[front] = out[back - 1] = rows[i]
+        front, back = front + 1 - n_right, back - n_right
+    return front
+
+
+cdef outlined find_masks(const uint32_t* rows, Py_ssize_t n_eights, const uint8_t* bins,
+                         const uint8_t* sides, uint8_t* masks) noexcept nogil:
+    cdef Py_ssize_t i, k
+    cdef size_t mask
+    for i in range(n_eights):
+        mask = 0
+        for k in range(8):
+            prefetch(bins + rows[8 * i + k + AHEAD])
+            mask = 2 * mask + sides[bins[rows[8 * i + 7 - k]]]
+        masks[i] = mask
+
+
+cdef Py_ssize_t divide_sparse(Span span, uint32_t* out, const Column* column,
+                              const uint8_t* sides, uint8_t* flips) noexcept nogil:
+    """Mark the entries that part from the default bin, divide by the marks, and clear them."""
+    cdef uint32_t one_end = span.rows[0], other_end = span.rows[span.count - 1]
+    cdef Entries entries = column.entries
+    cdef Py_ssize_t i, first = count_before(entries, min(one_end, other_end))
+    cdef Py_ssize_t stop = count_before(entries, max(one_end, other_end) + 1)
+    cdef uint8_t[2] flipped = [sides[column.default], 1 - sides[column.default]]
+    for i in range(first, stop):
+        flips[entries.rows[i]] = sides[entries.bins[i]] ^ flipped[0]
+    cdef Py_ssize_t n_left = divide_rows(span, out, flips, flipped)
+    for i in range(first, stop):
+        flips[entries.rows[i]] = 0
+    return n_left
+
+
+cdef inline Py_ssize_t count_before(Entries entries, uint32_t row) noexcept nogil:
+    cdef Py_ssize_t middle, low = 0, high = entries.count
+    while low < high:
+        middle = (low + high) // 2
+        if entries.rows[middle] < row:
+            low = middle + 1
+        else:
+            high = middle
+    return low

@@ -1,0 +1,202 @@
+"""Round gradients and hessians to integers, whose sums do not depend on the order of adding.
+
+The scale follows the sum of the magnitudes rather than the largest, so that a few heavy rows do
+not round the rest to zero. It is a power of two, and keeps every sum within int32. Rounding is
+dithered by a hash of the tree and the row, so that it is unbiased however small a value is.
+"""
+
+cimport cython
+from cython.parallel cimport prange
+from libc.math cimport fabsf, frexp, isfinite, ldexp
+from libc.stdint cimport uint32_t
+from libc.string cimport memcpy, memset
+
+from headwood._core.random cimport hash32, hash64
+from headwood._core.simd cimport LANES, Floats, floats_of, larger, magnitudes, outlined
+from headwood._core.trees.layout cimport COUNT, GRADIENT, HESSIAN, NARROW
+from headwood._core.trees.partition cimport in_bag
+
+cdef enum:
+    BLOCK = 1024  # rows; fixed, so that float sums do not depend on the number of threads
+    BUCKETS = 16  # that outputs are folded into on their way to the sketch
+
+N_BUCKETS = BUCKETS
+N_DIRECTIONS = WIDE - GRADIENT
+
+
+@cython.final
+cdef class Terms:
+    """The integer terms of the tree that is about to grow."""
+
+    def __init__(self, Gradients gradients, int n_threads):
+        self.gradients, self.n_threads, self.memory = gradients, n_threads, Memory()
+        self.n_planes = NARROW if gradients.width == 1 else WIDE
+        self.n_directions = min(gradients.width, WIDE - GRADIENT)
+        self.terms = self.memory.zeros(gradients.n_rows * (8 if gradients.width == 1 else 4 * WIDE))
+        self.n_blocks = (gradients.n_rows - 1) // BLOCK + 1
+        self.sizes = <float*>self.memory.zeros(self.n_blocks * 32 * sizeof(float))
+        self.block_totals = <int32_t*>self.memory.zeros(self.n_blocks * WIDE * sizeof(int32_t))
+
+    def draw(self, uint64_t seed, uint64_t round, double subsample):
+        """Draw the bag of a round."""
+        self.key = hash64(seed, round)
+        self.bag = Bag(<uint32_t>self.key, <uint32_t>(subsample * 2.0 ** 31))
+
+    def quantise(self, Py_ssize_t output, uint64_t tree):
+        """Take one output's derivatives."""
+        self.key = hash64(self.key, output)
+        self.round_terms(self.gradients.of_tree(output), hash64(0, tree))
+
+    def sketch(self, const float[:, ::1] factors, const float[:, ::1] mixing, uint64_t tree):
+        """Take a projection of all outputs' derivatives.
+
+        Output k's gradient and hessian are multiplied by `factors[k]`. The hessians are summed.
+        The gradient goes to bucket `k % 16`, and `mixing` takes buckets to directions.
+        """
+        cdef Py_ssize_t i, width = self.gradients.width
+        cdef float* out = <float*>self.terms
+        cdef float[BUCKETS][WIDE] to_planes
+        memset(to_planes, 0, sizeof(to_planes))
+        for i in range(BUCKETS):
+            memcpy(&to_planes[i][GRADIENT], &mixing[i, 0], (WIDE - GRADIENT) * sizeof(float))
+        for i in prange(self.gradients.n_rows, nogil=True, num_threads=self.n_threads,
+                        schedule="static"):
+            sketch_row(self.gradients.pairs + 2 * i * width, &factors[0, 0], width, to_planes[0],
+                       out + i * WIDE)
+        self.round_terms(out, hash64(0, tree))
+
+    cdef round_terms(self, const float* values, uint64_t dither_key):
+        """Round pairs of floats, or rows of eight in place, and total them over the bag."""
+        cdef Py_ssize_t block, k, first, count, n_rows = self.gradients.n_rows
+        cdef Py_ssize_t per_row = 2 if self.n_planes == NARROW else WIDE
+        cdef Rounding rounding
+        cdef int32_t* totals
+        for block in prange(self.n_blocks, nogil=True, num_threads=self.n_threads,
+                            schedule="static"):
+            measure(values + block * BLOCK * per_row, min(BLOCK, n_rows - block * BLOCK) * per_row,
+                    self.sizes + 32 * block)
+        rounding = choose_rounding(self, per_row)
+        rounding.key, rounding.bag = <uint32_t>dither_key, self.bag
+        for block in prange(self.n_blocks, nogil=True, num_threads=self.n_threads,
+                            schedule="static"):
+            first = block * BLOCK
+            count = min(BLOCK, n_rows - first)
+            totals = self.block_totals + WIDE * block
+            if per_row == 2:
+                pack_rows(values + 2 * first, first, count, rounding,
+                          <uint64_t*>self.terms + first, totals)
+            else:
+                round_rows(<int32_t*>self.terms + WIDE * first, first, count, rounding, totals)
+        memset(self.totals, 0, sizeof(self.totals))
+        for k in range(self.n_blocks * WIDE):
+            self.totals[k % WIDE] += self.block_totals[k]
+
+
+cdef struct Rounding:
+    float gradient_scale
+    float hessian_scale
+    uint32_t key
+    Bag bag
+
+
+cdef Rounding choose_rounding(Terms terms, Py_ssize_t per_row) except *:
+    cdef double[2] total = [0, 0], largest = [0, 0], scale  # of gradients, then of hessians
+    cdef double budget = min(max(2048.0 * terms.gradients.n_rows, 2.0 ** 24), 2.0 ** 30)
+    cdef Py_ssize_t block, lane, kind
+    cdef int exponent
+    for block in range(terms.n_blocks):
+        for lane in range(16):
+            kind = lane & (per_row - 1) == HESSIAN
+            total[kind] += terms.sizes[32 * block + lane]
+            largest[kind] = max(largest[kind], terms.sizes[32 * block + 16 + lane])
+    if not isfinite(total[0] + total[1]):
+        raise ValueError("Training diverged: a gradient is not finite. Lower learning_rate.")
+    for kind in range(2):
+        frexp(min(budget / total[kind], 2.0 ** 22 / largest[kind], 2.0 ** 100), &exponent)
+        scale[kind] = ldexp(0.5, exponent)
+    terms.largest = <int32_t>max(largest[0] * scale[0], largest[1] * scale[1]) + 1
+    terms.gradient_unit = terms.gradients.gradient_unit / scale[0]
+    terms.hessian_unit = terms.gradients.hessian_unit / scale[1]
+    return Rounding(<float>scale[0], <float>scale[1], 0, Bag(0, 0))
+
+
+cdef outlined measure(const float* values, Py_ssize_t count, float* out) noexcept nogil:
+    """Write the sums, then the maxima, of the magnitudes in each of sixteen lanes."""
+    cdef Floats[4] sums, maxima
+    cdef Floats magnitude
+    cdef Py_ssize_t i, k
+    for k in range(16 // LANES):
+        sums[k] = maxima[k] = floats_of(0)
+    for i in range(count // 16):
+        for k in range(16 // LANES):
+            magnitude = magnitudes((<const Floats*>(values + 16 * i))[k])
+            sums[k] = sums[k] + magnitude
+            maxima[k] = larger(magnitude, maxima[k])
+    for k in range(16 // LANES):
+        (<Floats*>out)[k], (<Floats*>(out + 16))[k] = sums[k], maxima[k]
+    for i in range(count - count % 16, count):
+        out[i % 16] += fabsf(values[i])
+        out[16 + i % 16] = max(out[16 + i % 16], fabsf(values[i]))
+
+
+cdef inline int32_t round_randomly(float value, uint32_t draw) noexcept nogil:
+    """Round up with a probability equal to the fractional part, given a draw of sixteen bits."""
+    cdef int32_t floor = <int32_t>value
+    floor -= <float>floor > value
+    return floor + ((value - <float>floor) * <float>65536 > <float><int32_t>draw)
+
+
+cdef outlined pack_rows(const float* pairs, uint32_t first, int count, Rounding rounding,
+                        uint64_t* out, int32_t* totals) noexcept nogil:
+    cdef int32_t i, gradient, hessian, inside, n_inside = 0, gradients = 0, hessians = 0
+    cdef uint32_t draw
+    for i in range(count):
+        draw = hash32(rounding.key, first + i)
+        gradient = round_randomly(pairs[2 * i] * rounding.gradient_scale, draw >> 16)
+        hessian = round_randomly(pairs[2 * i + 1] * rounding.hessian_scale, draw & 0xFFFF)
+        out[i] = (<uint64_t>gradient << HESSIAN_BITS | <uint32_t>hessian) << COUNT_BITS | 1
+        inside = in_bag(rounding.bag, first + i)
+        n_inside += inside
+        gradients += gradient & -inside
+        hessians += hessian & -inside
+    totals[COUNT], totals[HESSIAN], totals[GRADIENT] = n_inside, hessians, gradients
+
+
+cdef outlined round_rows(int32_t* terms, uint32_t first, int count, Rounding rounding,
+                         int32_t* totals) noexcept nogil:
+    cdef float[WIDE] scales
+    cdef uint32_t key
+    cdef int32_t i, k, inside
+    for k in range(WIDE):
+        scales[k] = rounding.hessian_scale if k == HESSIAN else rounding.gradient_scale
+        totals[k] = 0
+    for i in range(count):
+        key, inside = hash32(rounding.key, first + i), in_bag(rounding.bag, first + i)
+        for k in range(WIDE):
+            terms[k] = round_randomly((<float*>terms)[k] * scales[k], hash32(key, k) >> 16)
+            terms[k] += k == COUNT
+            totals[k] += terms[k] & -inside
+        terms += WIDE
+
+
+cdef inline void sketch_row(const float* pairs, const float* factors, Py_ssize_t width,
+                            const float* mixing, float* out) noexcept nogil:
+    cdef float[2 * BUCKETS] buckets
+    cdef float[WIDE] planes
+    cdef float hessian = 0
+    cdef Py_ssize_t start, k, plane
+    memset(buckets, 0, sizeof(buckets))
+    memset(planes, 0, sizeof(planes))
+    for start in range(width // BUCKETS):
+        for k in range(2 * BUCKETS):
+            buckets[k] += pairs[k] * factors[k]
+        pairs, factors = pairs + 2 * BUCKETS, factors + 2 * BUCKETS
+    for k in range(2 * (width % BUCKETS)):
+        buckets[k] += pairs[k] * factors[k]
+    for k in range(min(width, BUCKETS)):
+        hessian += buckets[2 * k + 1]
+        for plane in range(WIDE):
+            planes[plane] += buckets[2 * k] * mixing[WIDE * k + plane]
+    for plane in range(WIDE):
+        out[plane] = planes[plane]
+    out[HESSIAN] = hessian

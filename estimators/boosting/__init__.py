@@ -1,0 +1,5 @@
+"""Gradient-boosted trees."""
+
+from .estimators import BoostedTreesClassifier, BoostedTreesRegressor
+
+__all__ = ["BoostedTreesClassifier", "BoostedTreesRegressor"]

@@ -1,0 +1,313 @@
+"""What the two tree estimators share: from parameters to a fit, and from a forest to answers."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.metrics import get_scorer
+from sklearn.utils import Tags
+
+from ..base import Estimator
+from ..holdout import split_rows
+from ..inputs import Labelled, Table
+from ..parameters import Choice, Either, Instance, Integer, Number, Rule, check_parameters
+from ..typing import Array, Features, Floats, Integers, Mask, Target, Weights
+from . import defaults
+from .booster import Booster
+from .constraints import Constraints, read_constraints
+from .forest import Forest
+from .scorers import scorer_measure
+from .selection import Selection
+from .settings import Settings
+from .stopping import Monitor, negative_loss
+from .tracking import Tracked
+from .training import Outcome, Split, Training
+
+MAX_ROWS = 1 << 30  # integer sums over all the rows must fit in 32 bits
+STOPS_FROM = 10_000  # rows, beyond which "auto" stops early although max_iter is given
+PILOTS_FROM = 20  # rows; fewer leave nothing to judge by
+
+AUTO = ("auto",)
+RULES: dict[str, Rule] = {
+    "learning_rate": Number(0, None, open_low=True, also=AUTO),
+    "max_iter": Integer(1, None, also=AUTO),
+    "max_leaf_nodes": Integer(2, None, also=("auto", None)),
+    "max_depth": Integer(1, None, also=(None,)),
+    "min_samples_leaf": Integer(1, None, also=AUTO),
+    "l2_regularization": Number(0, None, also=AUTO),
+    "l1_regularization": Number(0, None),
+    "max_features": Number(0, 1, open_low=True, also=AUTO),
+    "subsample": Number(0, 1, open_low=True, also=AUTO),
+    "split_noise": Number(0, 1e6, also=AUTO),
+    "dropout_rate": Number(0, 1),
+    "max_bins": Integer(2, 255),
+    "multi_output": Choice("auto", "shared", "separate"),
+    "early_stopping": Choice("auto", True, False),
+    "scoring": Instance(str, Callable, also=(None,)),  # type: ignore[arg-type]
+    "validation_fraction": Either(
+        Number(0, 1, open_low=True, open_high=True), Integer(1, None, also=("auto", None))
+    ),
+    "n_iter_no_change": Integer(1, None, also=AUTO),
+    "tol": Number(0, None, also=AUTO),
+}
+
+Given = tuple[Features, Target]  # X and y as the user passed them
+
+
+class BoostedTrees(Estimator):
+    """The engine behind `BoostedTreesClassifier` and `BoostedTreesRegressor`."""
+
+    learning_rate: float | str
+    max_iter: int | str
+    max_leaf_nodes: int | str | None
+    max_depth: int | None
+    min_samples_leaf: int | str
+    l2_regularization: float | str
+    l1_regularization: float
+    max_features: float | str
+    subsample: float | str
+    split_noise: float | str
+    dropout_rate: float
+    max_bins: int
+    categorical_features: Any
+    monotonic_cst: Any
+    interaction_cst: Any
+    multi_output: str
+    early_stopping: bool | str
+    scoring: Any
+    validation_fraction: float | str | None
+    n_iter_no_change: int | str
+    tol: float | str
+
+    _forest: Forest
+    _fitted_seed: int
+    _shifts_large_integers = True
+    # With metadata routing on, a pipeline passes these on without being asked to.
+    __metadata_request__fit: ClassVar = {"X_val": True, "y_val": True, "sample_weight_val": True}
+
+    def fit(
+        self,
+        X: Features,
+        y: Target,
+        sample_weight: Weights = None,
+        *,
+        X_val: Features = None,
+        y_val: Target = None,
+        sample_weight_val: Weights = None,
+    ) -> Self:
+        """Fit the trees.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or data frame of shape (n_rows, n_features)
+            Numbers, strings, categories, booleans and datetimes, with or without gaps.
+        y : array-like
+            The target, in any form that the head takes.
+        sample_weight : array-like of shape (n_rows,), optional
+            A row of weight zero is left out.
+        X_val, y_val, sample_weight_val : optional
+            Rows on which to stop early, in place of a share of X. They are never trained on.
+
+        Returns
+        -------
+        self
+        """
+        with self._all_or_nothing():
+            check_parameters(self, RULES)
+            start = self._forest if self.warm_start and hasattr(self, "_forest") else None
+            data = self._read_training(
+                X,
+                y,
+                sample_weight,
+                categorical_features=self.categorical_features,
+                keep=bool(start),
+            )
+            validation = None
+            if not (X_val is None and y_val is None and sample_weight_val is None):
+                validation = Selection.of(self._read_labelled(X_val, y_val, sample_weight_val))
+            if start is None:
+                self._fitted_seed = self._seed()
+            self._adopt(self._train(data, validation, start, ((X, y), (X_val, y_val))))
+        return self
+
+    def staged_predict(self, X: Features) -> Iterator[Any]:
+        """Yield what `predict` would return after each round."""
+        return map(self._predictions, self._staged_raw(X))
+
+    def apply(self, X: Features) -> Array:
+        """Return the leaf that each row reaches in each tree.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or data frame of shape (n_rows, n_features)
+            Rows with the columns seen at fit.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_iter_) or (n_rows, n_iter_, n_trees_per_iteration_)
+            Leaves are numbered from 0 within each tree.
+        """
+        table, n_threads = self._read_table(X), self._n_threads()
+        features = self._forest.features(table, n_threads)
+        leaves = self._forest.find_leaves(features, np.arange(self.n_iter_), n_threads)
+        return leaves[:, :, 0] if self.n_trees_per_iteration_ == 1 else leaves
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+    def _raw_scores(self, table: Table) -> Floats:
+        return self._forest.raw_scores(table, self._n_threads())
+
+    def _staged_raw(self, X: Features) -> Iterator[Floats]:
+        table = self._read_table(X)
+        offset = 0.0 if table.offset is None else table.offset[:, np.newaxis]
+        return (raw + offset for raw in self._forest.staged_scores(table, self._n_threads()))
+
+    def _train(
+        self,
+        data: Labelled,
+        validation: Selection | None,
+        start: Forest | None,
+        given: tuple[Given, Given],
+    ) -> Outcome:
+        """Choose the course of the fit from the early-stopping parameters, and run it."""
+        everything = Selection.of(data)
+        training = Training(
+            self._schema,
+            self.head_,
+            self._settings(everything.n_rows, start),
+            self._schedule(start),
+            start,
+            partial(self._monitor, given),
+            self.verbose,
+        )
+        by_choice, tunes = self.early_stopping == "auto", self.head_.tunes_thresholds
+        self.do_early_stopping_ = self._stops_early(everything, validation)
+        if validation is not None:
+            split = Split(everything, validation)
+            if self.do_early_stopping_:
+                return training.stopped(split, trim=by_choice)
+            if not tunes:
+                raise ValueError("X_val is for early stopping, but early_stopping is False.")
+            return training.straight(split)
+        if self.do_early_stopping_ and self.validation_fraction is not None:
+            if by_choice:
+                split = self._split(data, 0.2)
+                return training.piloted(split, everything, self.max_leaf_nodes == "auto")
+            return training.stopped(self._split(data, 0.1), trim=False)
+        if tunes:
+            training.straight(self._split(data, 0.2))
+        if self.do_early_stopping_:
+            return training.stopped(Split(everything, None), trim=False)
+        return training.straight(Split(everything, None))
+
+    def _stops_early(self, rows: Selection, validation: Selection | None) -> bool:
+        if self.early_stopping != "auto":
+            return bool(self.early_stopping)
+        if validation is not None:
+            return True
+        if self.max_iter != "auto":
+            return rows.n_rows > STOPS_FROM
+        can_spare = not self.head_.stratifies or rows.n_rows > len(getattr(self, "classes_", ()))
+        return rows.n_rows >= PILOTS_FROM and can_spare
+
+    def _split(self, data: Labelled, usual_fraction: float) -> Split:
+        size = _given(self.validation_fraction) or usual_fraction
+        parts = split_rows(data, size, self._fitted_seed, self.head_.stratifies)
+        return Split(*(Selection.of(data, rows) for rows in parts))
+
+    def _schedule(self, start: Forest | None) -> defaults.Schedule:
+        rate, rounds = _given(self.learning_rate), _given(self.max_iter)
+        if start is not None:
+            rate = rate or self.learning_rate_
+            if rounds is not None and rounds < start.n_rounds:
+                raise ValueError(
+                    f"max_iter={rounds} must be larger than or equal to n_iter_={start.n_rounds} "
+                    "in a warm start."
+                )
+        return defaults.Schedule(rate, rounds, dropout=self.dropout_rate > 0)
+
+    def _settings(self, n_rows: int, start: Forest | None) -> Settings:
+        if n_rows > MAX_ROWS:
+            raise ValueError(f"X has {n_rows} rows, and boosted trees take at most {MAX_ROWS}.")
+        is_open_ended = self.max_iter == "auto"
+        given = {
+            "max_leaves": self.max_leaf_nodes,
+            "min_rows": self.min_samples_leaf,
+            "max_features": self.max_features,
+            "subsample": self.subsample,
+            "split_noise": self.split_noise,
+        }
+        usual = defaults.randomised(n_rows) if is_open_ended else defaults.PLAIN
+        constraints = read_constraints(self.monotonic_cst, self.interaction_cst, self._schema)
+        return Settings(
+            **{name: usual[name] if value == "auto" else value for name, value in given.items()},
+            learning_rate=np.nan,  # each stage of the fit sets its own
+            max_depth=self.max_depth,
+            l2=_given(self.l2_regularization) or 0.0,
+            l2_rows=defaults.L2_ROWS if self.l2_regularization == "auto" else 0.0,
+            l1=self.l1_regularization,
+            least_features=defaults.LEAST_FEATURES if self.max_features == "auto" else 1,
+            dropout_rate=self.dropout_rate,
+            max_bins=self.max_bins,
+            shared=self._shares_trees(constraints, start),
+            pairs_levels=is_open_ended,
+            constraints=constraints,
+            seed=self._fitted_seed,
+            n_threads=self._n_threads(),
+        )
+
+    def _shares_trees(self, constraints: Constraints, start: Forest | None) -> bool:
+        n_outputs = self.head_.n_outputs_
+        is_monotone = constraints.directions is not None and n_outputs > 1
+        if is_monotone and self.head_.stratifies:
+            raise ValueError(
+                "monotonic_cst is not supported for multiclass classification: the "
+                "probabilities of all classes cannot rise together."
+            )
+        shared = n_outputs > 1 and self.multi_output == "shared"
+        if self.multi_output == "auto" and start is not None:
+            shared = start.width > 1
+        elif self.multi_output == "auto" and not is_monotone:
+            shared = defaults.shares_trees(self.head_, self.max_iter == "auto")
+        if shared and is_monotone:
+            raise ValueError("monotonic_cst needs a tree per output. Set multi_output='separate'.")
+        if start is not None and shared != (start.width > 1):
+            raise ValueError("multi_output cannot change in a warm start. Set warm_start=False.")
+        return shared
+
+    def _monitor(
+        self, given: tuple[Given, Given], booster: Booster, held_out: Tracked | None
+    ) -> Monitor:
+        def measure(rows: Tracked) -> Callable[[], float]:
+            if isinstance(self.scoring, str) and self.scoring == "loss":
+                return negative_loss(rows, is_training=rows is booster.train and bool(held_out))
+            scorer = type(self).score if self.scoring is None else get_scorer(self.scoring)  # type: ignore[attr-defined]
+            is_own = rows.selection.table is booster.train.selection.table
+            return scorer_measure(self, scorer, given[0 if is_own else 1], booster, rows)
+
+        validation = None if held_out is None else measure(held_out)
+        patience, tol = _given(self.n_iter_no_change), _given(self.tol)
+        return Monitor(measure(booster.train), validation, patience, tol)
+
+    def _adopt(self, outcome: Outcome) -> None:
+        self._forest = forest = outcome.forest
+        forest.compile()
+        self.learning_rate_ = outcome.learning_rate
+        self.n_iter_, self.n_trees_per_iteration_ = forest.n_rounds, forest.trees_per_round
+        self.train_score_ = np.array(outcome.train_scores)
+        self.validation_score_ = np.array(outcome.validation_scores)
+        self.tree_weights_: Floats = forest.weights.copy()
+        self.tree_weight_updates_: Integers = forest.weight_updates.copy()
+        self.feature_usage_counts_, self.feature_gains_ = forest.usage()
+        self.feature_importances_ = self.feature_gains_ / (self.feature_gains_.sum() or 1)
+        is_categorical = np.isin(np.arange(self.n_features_in_), list(self._schema.levels))
+        self.is_categorical_: Mask | None = is_categorical if is_categorical.any() else None
+
+
+def _given(value: Any) -> Any:
+    """Return a parameter's value, or None if it is "auto"."""
+    return None if isinstance(value, str) else value

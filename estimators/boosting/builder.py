@@ -1,0 +1,113 @@
+"""From one round's raw scores to its trees."""
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from .._core import trees as core
+from ..heads import Head
+from ..typing import Array, Floats, Integers
+from .binning import Bins
+from .forest import Forest
+from .layout import lay_out
+from .selection import Selection
+from .settings import Settings
+from .sketch import Sketch
+from .tracking import Tracked
+
+POOL_BYTES = 256 << 20  # of histograms; a leaf that has lost its own rebuilds both children's
+SAMPLED_CELLS = 100_000  # from which the scale of the derivatives is judged
+MIN_HESSIAN = 1e-3  # of a leaf, in rows at the baseline; it slows scores that run to infinity
+
+
+class Tree(NamedTuple):
+    """Splits on the training bins, and each leaf's unweighted values and number of rows."""
+
+    splits: Array
+    values: Floats
+    counts: Array
+
+
+class Builder:
+    """Grows trees on the training rows, which `tracked` follows."""
+
+    def __init__(
+        self,
+        tracked: Tracked,
+        columns: core.Columns,
+        bins: Bins,
+        head: Head,
+        start: Forest,
+        settings: Settings,
+    ) -> None:
+        self.tracked, self.head, self.settings = tracked, head, settings
+        self.loss, self.trees_per_round = head.compiled_loss(), start.trees_per_round
+        train = tracked.selection
+        gradient_unit, hessians = _typical_derivatives(train, head, start.baseline)
+        hessian_unit = float(hessians.mean())
+        self.rules = _make_rules(settings, train, start.origins[bins.sources], hessian_unit)
+        self.gradients = core.Gradients(
+            train.n_rows, len(hessians), start.width > 1, gradient_unit, hessian_unit
+        )
+        self.terms = core.Terms(self.gradients, settings.n_threads)
+        self.sketch = Sketch(hessians, settings.seed) if start.width > 1 else None
+        layout = lay_out(columns, bins, settings.most_leaves(train.n_rows), settings.n_threads)
+        self.grower = core.Grower(layout, tracked.partition, self.terms, self.rules, POOL_BYTES)
+
+    def grow(self, round: int) -> Iterator[Tree]:
+        """Yield a round's trees. Each time, the training partition holds that tree's leaves."""
+        if self.loss is None:
+            self.gradients.assign(*self.tracked.selection.derivatives(self.head, self.tracked.raw))
+        else:
+            self.gradients.compute(self.tracked.scores)
+        self.terms.draw(self.settings.seed, round, self.settings.subsample)
+        for output in range(self.trees_per_round):
+            if self.sketch is None:
+                self.terms.quantise(output, round * self.trees_per_round + output)
+            else:
+                self.terms.sketch(*self.sketch.draw(round), round)
+            splits = self.grower.grow()
+            counts = self.tracked.partition.count_rows(len(splits) + 1)
+            values = self._leaf_values(output, counts)
+            if self.settings.constraints.directions is not None:
+                core.make_monotone(splits, values, counts, self.rules)
+            yield Tree(splits, values, counts)
+
+    def _leaf_values(self, output: int, counts: Array) -> Floats:
+        partition, loss = self.tracked.partition, self.loss
+        if loss is not None and not math.isnan(loss.quantile):
+            width = self.gradients.width
+            return core.quantile_values(self.tracked.scores, output, width, partition, counts)
+        limit = math.inf if loss is None else loss.max_step / self.settings.learning_rate
+        return core.newton_values(self.gradients, output, partition, len(counts), self.rules, limit)
+
+
+def _typical_derivatives(train: Selection, head: Head, baseline: Floats) -> tuple[float, Floats]:
+    """Return the mean size of a gradient at the baseline, and each output's mean hessian."""
+    sample = train.thinned(max(SAMPLED_CELLS // len(baseline), 1000))
+    gradient, hessian = sample.derivatives(head, sample.constant_raw(baseline))
+    hessians = hessian.mean(axis=0) if hessian.any() else np.ones(len(baseline))
+    return float(np.abs(gradient).mean() or hessians.mean()), hessians
+
+
+def _make_rules(
+    settings: Settings, train: Selection, origins: Integers, hessian_per_row: float
+) -> core.Rules:
+    """Put the settings in terms of features, each of which comes from two `origins` in X."""
+    directions, groups = settings.constraints.directions, settings.constraints.groups
+    first, second = origins.T
+    return core.Rules(
+        max_leaves=settings.most_leaves(train.n_rows),
+        max_depth=min(settings.max_depth or train.n_rows, train.n_rows),
+        min_rows=min(settings.min_rows, train.n_rows),
+        l2=settings.l2 + settings.l2_rows * hessian_per_row,
+        l1=settings.l1,
+        min_hessian=MIN_HESSIAN * hessian_per_row,
+        noise=settings.split_noise,
+        n_features=len(origins),
+        n_sampled=settings.count_sampled(len(origins)),
+        directions=None if directions is None else directions[first],
+        groups=None if groups is None else groups[first] & groups[second],
+    )

@@ -1,0 +1,101 @@
+"""What "auto" stands for. `docs/trees.md` gives the reasons and the evidence.
+
+When the number of rounds is left to the data, the trees are many and randomised. When the user
+fixes it, every "auto" but the penalty takes scikit-learn's default.
+"""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any
+
+from ..heads import Head
+from .settings import Settings
+
+PILOT_RATE, PILOT_ROUNDS = 0.2, 250
+STOPPED_RATE, STOPPED_ROUNDS = 0.05, 2000  # for a fit that stops early and is then kept
+FIXED_DISTANCE = 10.0  # rate times rounds, where one of them is given and nothing stops early
+FIXED_ROUNDS = 200
+MOST_DISTANCE = 100.0
+DROPOUT_ROUNDS = 300  # each round routes the dropped trees again, so the cost is quadratic
+L2_ROWS = 3.0
+LEAST_FEATURES = 6
+FEW_OUTPUTS, MANY_OUTPUTS = 3, 50
+LARGE = 100_000  # rows, from which more leaves cost little time
+
+PLAIN = {
+    "max_leaves": 31,
+    "min_rows": 20,
+    "max_features": 1.0,
+    "subsample": 1.0,
+    "split_noise": 0.0,
+}
+
+
+def randomised(n_rows: int) -> dict[str, Any]:
+    """Return the settings for a fit whose length the data decides."""
+    return PLAIN | {
+        "min_rows": min(max(n_rows // 2000, 1), 20),
+        "max_features": 0.3,
+        "subsample": 0.8,
+        "split_noise": 30.0,
+    }
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """The rate and the number of rounds that the user gave; None for each that is "auto"."""
+
+    rate: float | None
+    rounds: int | None
+    dropout: bool
+
+    def fixed(self) -> tuple[float, int]:
+        """Return the rate and rounds of a fit that nothing stops."""
+        rounds = self.rounds or (
+            FIXED_ROUNDS if self.rate is None else math.ceil(FIXED_DISTANCE / self.rate)
+        )
+        rate = self.rate or min(max(FIXED_DISTANCE / rounds, 0.02), 0.3)
+        return rate, self.rounds or self._capped(rounds)
+
+    def stopped(self, is_pilot: bool) -> tuple[float, int]:
+        """Return the rate, and the most rounds, of a fit that stops early."""
+        if self.rounds is not None:
+            return self.fixed()
+        if self.adapts and is_pilot:
+            return PILOT_RATE, PILOT_ROUNDS
+        rate = self.rate or (0.1 if self.dropout else STOPPED_RATE)
+        return rate, self._capped(math.ceil(MOST_DISTANCE / rate))
+
+    @property
+    def adapts(self) -> bool:
+        """Whether a quick pilot fit chooses the rate as well as the rounds."""
+        return self.rate is None and self.rounds is None and not self.dropout
+
+    def after_pilot(self, rate: float, best: int, turned: bool) -> tuple[float, int]:
+        """Return the rate and rounds for all rows, given the round at which a pilot was best.
+
+        What carries over is the distance, rate times rounds. Smaller steps and more rows both
+        move the best distance further out. A longer distance is covered by more and larger steps.
+        """
+        if not self.adapts:
+            return rate, max(best, 1)
+        distance = 1.6 * rate * max(best, 1) if turned else MOST_DISTANCE
+        rate = 0.012 * math.sqrt(distance)
+        return rate, math.ceil(distance / rate)
+
+    def _capped(self, rounds: int) -> int:
+        return min(rounds, DROPOUT_ROUNDS if self.dropout else 10 * STOPPED_ROUNDS)
+
+
+def with_room(settings: Settings, n_rows: int) -> Settings:
+    """Return settings for data that a pilot could not exhaust: larger trees, if rows are many."""
+    return replace(settings, max_leaves=127) if n_rows >= LARGE else settings
+
+
+def shares_trees(head: Head, is_open_ended: bool) -> bool:
+    """Tell whether one tree per round should serve all the outputs.
+
+    A shared tree is far cheaper and generalises better, but gets less done in a round: it loses
+    when the rounds are fixed, unless the outputs are very many.
+    """
+    return head.n_outputs_ >= (FEW_OUTPUTS if is_open_ended else MANY_OUTPUTS)

@@ -1,0 +1,63 @@
+"""Score the model after each round, and say when further rounds have stopped helping."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from .tracking import Tracked
+
+TRAINING_CELLS = 20_000  # from which the training loss is estimated
+LEAST_PATIENCE = 20
+RELATIVE_TOL = 1e-4
+
+Measure = Callable[[], float]  # the current score, where greater is better
+
+
+@dataclass
+class Monitor:
+    """The scores before the first round and after each, and the rule that stops on them.
+
+    With `patience` None, it waits half as many rounds as the best score took, and at least 20.
+    With `tol` None, a score must improve by 1e-4 of its size or of all its improvement so far,
+    whichever is smaller: neither the unit of the loss nor a constant in it then matters.
+    """
+
+    train: Measure
+    validation: Measure | None  # None stops on the training score
+    patience: int | None
+    tol: float | None
+    train_scores: list[float] = field(default_factory=list)
+    validation_scores: list[float] = field(default_factory=list)
+    best: int = 0  # rounds added when the score last improved
+
+    @property
+    def scores(self) -> list[float]:
+        """The scores that decide."""
+        return self.train_scores if self.validation is None else self.validation_scores
+
+    @property
+    def exhausted(self) -> bool:
+        """Whether it is time to stop."""
+        patience = self.patience or max(self.best // 2, LEAST_PATIENCE)
+        return len(self.scores) - 1 - self.best >= patience
+
+    def record(self) -> bool:
+        """Take the current scores, and return whether they are the best so far."""
+        self.train_scores.append(self.train())
+        if self.validation is not None:
+            self.validation_scores.append(self.validation())
+        first, best, latest = self.scores[0], self.scores[self.best], self.scores[-1]
+        tol = RELATIVE_TOL * min(abs(best), best - first) if self.tol is None else self.tol
+        if latest > best + tol:
+            self.best = len(self.scores) - 1
+        return self.best == len(self.scores) - 1
+
+
+def negative_loss(rows: Tracked, is_training: bool) -> Measure:
+    """Measure minus the loss that `evaluate` reports."""
+    # Kernels sum over the outputs, where some heads average; the factor stays as it is.
+    total, selection = rows.mean_loss(), rows.selection
+    reported = total
+    if rows.raw.shape[1] > 1:
+        reported = rows.head.mean_loss(selection.targets, rows.raw, selection.weights)
+    factor = -reported / total if total else -1.0
+    return lambda: factor * rows.mean_loss(TRAINING_CELLS if is_training else 0)

@@ -1,0 +1,115 @@
+"""The course of a fit: straight through, stopped early, or a pilot and then a fit on all rows."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+from ..heads import Head
+from ..inputs import Schema
+from ..progress import progress_bar
+from .booster import Booster
+from .defaults import Schedule, with_room
+from .forest import Forest
+from .selection import Selection
+from .settings import Settings
+from .stopping import Monitor
+from .tracking import Tracked
+
+
+class Split(NamedTuple):
+    """Rows to train on, and rows to judge by, if there are any."""
+
+    train: Selection
+    held_out: Selection | None
+
+
+@dataclass
+class Outcome:
+    """A fitted forest, the rate of its new rounds, and the scores of a fit that was monitored."""
+
+    forest: Forest
+    learning_rate: float
+    train_scores: list[float] = field(default_factory=list)
+    validation_scores: list[float] = field(default_factory=list)
+    best: int = 0  # of the new rounds
+    turned: bool = False  # whether the score had stopped improving by the end
+
+
+@dataclass(frozen=True)
+class Training:
+    """Fits forests that continue `start`, or begin anew. Thresholds are tuned on held-out rows."""
+
+    schema: Schema
+    head: Head
+    settings: Settings
+    schedule: Schedule
+    start: Forest | None
+    make_monitor: Callable[[Booster, Tracked | None], Monitor]
+    verbose: int
+
+    def straight(self, split: Split) -> Outcome:
+        """Add all the scheduled rounds."""
+        return self._add_rounds(split, *self.schedule.fixed())
+
+    def stopped(self, split: Split, trim: bool) -> Outcome:
+        """Add rounds until the score stops improving; with `trim`, drop those after the best."""
+        return self._add_monitored(split, *self.schedule.stopped(is_pilot=False), trim)
+
+    def piloted(self, split: Split, everything: Selection, may_enlarge: bool) -> Outcome:
+        """Learn from a fit that stops early how long to train, and then train on all the rows."""
+        pilot = self._add_monitored(split, *self.schedule.stopped(is_pilot=True), trim=False)
+        rate, rounds = self.schedule.after_pilot(pilot.learning_rate, pilot.best, pilot.turned)
+        final = self
+        if may_enlarge and self.schedule.adapts and not pilot.turned:
+            final = replace(self, settings=with_room(self.settings, everything.n_rows))
+        total = self._earlier_rounds + rounds
+        total = min(total, self.schedule.rounds or total)
+        forest = final._add_rounds(Split(everything, None), rate, total).forest
+        return replace(pilot, forest=forest, learning_rate=rate)
+
+    @property
+    def _earlier_rounds(self) -> int:
+        return 0 if self.start is None else self.start.n_rounds
+
+    def _begin(self, split: Split, rate: float) -> tuple[Booster, Tracked | None]:
+        settings = replace(self.settings, learning_rate=rate)
+        booster = Booster(split.train, self.schema, self.head, settings, self.start)
+        return booster, None if split.held_out is None else booster.watch(split.held_out)
+
+    def _add_rounds(self, split: Split, rate: float, total: int) -> Outcome:
+        booster, held_out = self._begin(split, rate)
+        with progress_bar(self.verbose, total - booster.n_rounds, "round") as progress:
+            while booster.n_rounds < total:
+                booster.add_round()
+                progress.step()
+        self._tune_thresholds(held_out)
+        return Outcome(booster.forest(booster.weights, booster.weight_updates), rate)
+
+    def _add_monitored(self, split: Split, rate: float, most: int, trim: bool) -> Outcome:
+        booster, held_out = self._begin(split, rate)
+        total = self.schedule.rounds or booster.n_rounds + most
+        monitor = self.make_monitor(booster, held_out)
+        monitor.record()
+        at_best = booster.weights[:], booster.weight_updates[:]
+        with progress_bar(self.verbose, total - booster.n_rounds, "round") as progress:
+            while booster.n_rounds < total and not monitor.exhausted:
+                booster.add_round()
+                if monitor.record() and trim:
+                    at_best = booster.weights[:], booster.weight_updates[:]
+                progress.step(score=monitor.scores[-1])
+        self._tune_thresholds(held_out)
+        forest = booster.forest(*at_best if trim else (booster.weights, booster.weight_updates))
+        kept = slice(monitor.best + 1 if trim else None)
+        return Outcome(
+            forest,
+            rate,
+            monitor.train_scores[kept],
+            monitor.validation_scores[kept],
+            monitor.best,
+            turned=monitor.exhausted or monitor.best < 0.8 * len(monitor.scores),
+        )
+
+    def _tune_thresholds(self, held_out: Tracked | None) -> None:
+        if held_out is not None and self.head.tunes_thresholds:
+            rows = held_out.selection
+            self.head.tune_thresholds(rows.targets, held_out.raw, rows.weights)
