@@ -175,7 +175,7 @@ def _penalty_curvature(problem: Problem, weights: Floats) -> Floats | float:
     """Return l2, plus the curvature of a parabola that does the work of l1 on these weights."""
     if not problem.l1:
         return problem.l2
-    sizes = np.abs(weights).sum(axis=0)
+    sizes: Floats = np.abs(weights).sum(axis=0)
     return problem.l2 + problem.l1 * (sizes + 1e-100) / (column_dots(weights, weights) + 1e-200)
 
 

@@ -158,7 +158,7 @@ class LinearModel(Estimator):
             return np.zeros(y.shape[1], dtype=bool)
         highest = np.fmax.reduce(y, axis=0)
         if not self.fit_intercept:
-            return np.isnan(highest)
+            return np.asarray(np.isnan(highest))
         is_always = isinstance(self, Classifier) and np.fmin.reduce(y, axis=0) == 1
         is_constant: Mask = ~(highest > 0) | is_always
         return is_constant

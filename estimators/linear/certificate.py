@@ -108,4 +108,5 @@ def _stationary(rates: Floats) -> Floats:
     shares = np.ones(len(rates))
     for state in range(1, len(rates)):
         shares[state] = shares[:state] @ rates[:state, state]
-    return shares / shares.max()
+    shares /= shares.max()
+    return shares

@@ -161,9 +161,14 @@ class NewtonSystems:
         self.tick = tick
         self.effort = effort  # passes that a preconditioner may cost
         self.preconditioner: Preconditioner | None = None
+        self.forcing = FORCING
         self.spent = 0.0  # since it was built
         self.was_exact = False  # the last solution; if not, it left `residual`
         self.residual = np.zeros((0, 1))
+
+    def tighten(self) -> None:
+        """Make rough solutions less rough from now on."""
+        self.forcing = max(self.forcing * FORCING, FORCING**6)
 
     def solve(
         self, hessian: Hessian, target: Floats, is_enough: Callable[[Floats], bool] | None = None
@@ -201,7 +206,7 @@ class NewtonSystems:
                 return step, n_steps
             smoothed = preconditioner.solve(residual)
             previous, energy = energy, float(np.vdot(residual, smoothed))
-            low_enough = low_enough or energy * (FORCING if is_enough is None else 1e-28)
+            low_enough = low_enough or energy * (self.forcing if is_enough is None else 1e-28)
             if not energy > low_enough:
                 return step, n_steps
             direction *= energy / previous

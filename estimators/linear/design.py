@@ -13,19 +13,22 @@ Design: TypeAlias = "Array | csr_array[Any, tuple[int, int]]"
 
 def design_matrix(table: Table, schema: Schema) -> Design:
     """Return a C-ordered or CSR array, which is the table's own if that already is one."""
-    if isinstance(table.values, np.ndarray):
-        return np.ascontiguousarray(table.values)
-    if not isinstance(table.values, list):
-        return table.values
+    columns = table.values
+    if isinstance(columns, np.ndarray):
+        if not schema.levels:
+            return np.ascontiguousarray(columns)
+        columns = list(columns.T)
+    if not isinstance(columns, list):
+        return columns
     if not schema.levels:
-        return np.column_stack(table.values)
+        return np.column_stack(columns)
     starts = column_starts(schema)
     kept = np.flatnonzero(np.diff(starts))  # a category may have had no level at all
     index_type = np.int32 if max(table.n_rows * len(kept), starts[-1]) < 2**31 else np.int64
     values = np.empty((len(kept), table.n_rows))
     indices = np.empty(values.shape, dtype=index_type)
     for place, position in enumerate(kept.tolist()):
-        column = table.values[position]
+        column = columns[position]
         if position in schema.levels:  # a missing or unseen level is a stored zero
             values[place] = ~np.isnan(column)
             indices[place] = np.fmax(column, 0)

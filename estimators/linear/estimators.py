@@ -8,13 +8,14 @@ from ..heads import Head
 from ..parameters import Number, check_parameters
 from ..typing import Features, Floats, Seed, Target, Weights
 from .base import LinearModel
-from .problem import Solution
+from .problem import Damping, Problem, Solution
 
 
 class _SDCA(LinearModel):
     l2_regularization: float
 
     _dual: Floats | None
+    _damping: tuple[float, float] | None
 
     def fit(self, X: Features, y: Target, sample_weight: Weights = None) -> Self:
         """Fit the model.
@@ -37,10 +38,16 @@ class _SDCA(LinearModel):
             is_warm = bool(self.warm_start) and self.__sklearn_is_fitted__()
             data = self._read_training(X, y, sample_weight, keep=is_warm)
             with self._training(data, self.l2_regularization) as (problem, tick):
-                earlier = Solution.start(problem, self._weights(), self._dual) if is_warm else None
+                earlier = self._last_solution(problem) if is_warm else None
                 found = self._fit_problem(data, problem, tick, earlier)
             self._dual = found.dual if self.warm_start else None  # it is as large as y
+            self._damping = found.damping and (*found.damping,)
         return self
+
+    def _last_solution(self, problem: Problem) -> Solution:
+        solution = Solution.start(problem, self._weights(), self._dual)
+        solution.damping = self._damping and Damping(*self._damping)
+        return solution
 
 
 class SDCAClassifier(Classifier, _SDCA):

@@ -37,13 +37,21 @@ def minimise(problem: Problem, start: Solution, tick: Tick) -> Solution:
         is_due = search.may_be_done() or n_iter == problem.max_iter
         if is_due:
             found = search.certify()
-            n_idle = 0 if found.gap < 0.9 * best.gap else n_idle + 1
-            best = found if found.converged or not found.gap >= best.gap else best
+            found = found if found.converged else _best_of(problem, best, found)
+            has_gained = found.gap < 0.9 * best.gap or found.objective < best.objective - search.goal / 10
+            best, n_idle = found, 0 if has_gained else n_idle + 1
             if best.converged or n_idle == MOST_IDLE:
                 break
         search.advance(is_due)
         tick()
     return replace(best, n_iter=n_iter, effort=search.systems.effort)
+
+
+def _best_of(problem: Problem, old: Solution, new: Solution) -> Solution:
+    """Join the lower objective of two solutions to the higher bound."""
+    best = old if old.objective < new.objective else new
+    gap = np.fmin(*(one.gap + (best.objective - one.objective) for one in (old, new)))
+    return replace(best, gap=np.maximum(gap, 0), converged=gap <= problem.tol * best.objective)
 
 
 class _Search:
@@ -106,6 +114,8 @@ class _Search:
         self.step = self.systems.solve(self.hessian, point.descent)
         self.last_decrement = self.decrement
         self.decrement = float(np.vdot(self.step, point.descent)) / 2
+        if self.decrement > 2 * self.last_decrement:  # the last solution missed something
+            self.systems.tighten()
 
     def may_be_done(self) -> bool:
         """Predict whether the gap after the planned step is small enough."""
@@ -125,9 +135,13 @@ class _Search:
         noise = rounding_noise(problem, point.dual)
         slack = noise / 2 + self.smoothed.slack(point.weights)
 
+        # Shrinking dual variables that lie on a bound costs in first order.
+        imbalance = problem.tol / 8 * np.abs(problem.weigh(point.dual)).sum()
+
         def is_enough(residual: Floats) -> bool:
             excess = np.maximum(np.abs(residual) - slack, 0)
-            return bool(np.vdot(excess, excess) <= problem.l2 * self.goal / 2)
+            is_balanced = excess[-1].max() <= imbalance
+            return bool(is_balanced and np.vdot(excess, excess) <= problem.l2 * self.goal / 2)
 
         step = self.step
         if self.damping > LEAST_DAMPING:  # it would leave some of the gradient standing
@@ -176,7 +190,7 @@ class _Search:
         if bias > self.goal / 2:
             is_time = self.decrement < (0.1 if length == 1 else 1e-3) * bias
         else:
-            is_time = has_failed and self.decrement < 1e-5 * bias
+            is_time = has_failed and self.decrement < 1e-5 * bias + EPSILON * self.point.value
         if is_time:
             self.point = self.smoothed.lower(self.point, *(b > bias / 4 for b in self.biases))
             self.decrement = np.inf
@@ -215,11 +229,11 @@ class _Search:
 
         low, high = 0.0, 1.0
         low_slope, high_slope = -2 * self.decrement, -float(np.vdot(trial.descent, step))
-        for _ in range(40):
+        for _ in range(60):
             secant = low_slope / (low_slope - high_slope) if 0 < high_slope < np.inf else 0
             length = low + (high - low) * min(max(secant, 0.2), 0.8)
             found = slope(length)
-            if -0.4 * self.decrement <= found <= 0.1 * self.decrement:
+            if -0.4 * self.decrement <= found <= 0:
                 return length
             if found < 0:
                 low, low_slope = length, found

@@ -1,0 +1,113 @@
+"""The kernels against the same arithmetic in NumPy."""
+
+import numpy as np
+import pytest
+from scipy import sparse
+
+from headwood._core import linear
+from headwood._core.losses import Hinge, Logistic, Pinball
+
+N_ROWS, N_COLUMNS = 3000, 37
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+@pytest.fixture(params=["dense", "int32", "int64"])
+def layout(request):
+    return request.param
+
+
+@pytest.fixture(params=[np.float32, np.float64])
+def matrices(request, layout, rng):
+    """Return a view of some rows, and the same rows in NumPy with their column of ones."""
+    shape = N_ROWS + 100, N_COLUMNS
+    dense = (rng.normal(size=shape) * (rng.random(shape) < 0.4)).astype(request.param)
+    dense[5] = 0
+    source = dense
+    if layout != "dense":
+        source = sparse.csr_array(dense)
+        source.indices, source.indptr = source.indices.astype(layout), source.indptr.astype(layout)
+    rows = rng.permutation(len(dense))[:N_ROWS]
+    return linear.Matrix(source, 3).take(rows), np.c_[dense[rows], np.ones(N_ROWS)]
+
+
+@pytest.mark.parametrize("n_outputs", [1, 2, 8, 13, 24, 32, 270])
+def test_products(matrices, n_outputs, rng):
+    X, Z = matrices
+    weights, cells = rng.normal(size=(N_COLUMNS + 1, n_outputs)), rng.random((N_ROWS, n_outputs))
+    raw = Z @ weights
+    centred = raw - (raw * cells).sum(axis=1, keepdims=True)
+    for found, expected in [
+        (linear.scores(X, weights), raw),
+        (linear.column_energy(X, cells), (Z**2).T @ cells),
+        (linear.curve(X, weights, cells, None), Z.T @ (cells * raw)),
+        (linear.curve(X, weights, cells, cells), Z.T @ (cells * centred)),
+    ]:
+        np.testing.assert_allclose(found, expected, rtol=1e-9, atol=1e-9)
+
+
+@pytest.mark.parametrize("columns", [np.arange(N_COLUMNS + 1), np.array([2, 3, 30, N_COLUMNS])])
+def test_gram(matrices, columns, rng):
+    X, Z = matrices
+    factors = rng.random(N_ROWS)
+    expected = np.tril(Z[:, columns].T * factors @ Z[:, columns])
+    np.testing.assert_allclose(linear.gram(X, factors, columns), expected, atol=1e-10)
+    np.testing.assert_allclose(linear.squared_lengths(X), (Z**2).sum(axis=1) - 1, atol=1e-12)
+
+
+@pytest.mark.parametrize("n_outputs", [1, 5])
+def test_undamped_weights_follow_the_dual_variables(matrices, n_outputs, rng):
+    X, Z = matrices
+    y, row_weights = rng.integers(2, size=(N_ROWS, n_outputs)) * 1.0, rng.random(N_ROWS)
+    ascent = linear.Ascent(X, Logistic(), y, row_weights, None, np.zeros_like(y), 0.5, 0)
+    ascent.damp(np.zeros(N_COLUMNS + 1), 2.0, (N_COLUMNS,))
+    for _ in range(3):
+        ascent.run_epoch(ascent.n_parts)
+    pull = (Z.T * row_weights @ ascent.mean_dual)[:-1]
+    np.testing.assert_allclose(ascent.centre[:-1], (pull - pull.clip(-0.5, 0.5)) / 2, atol=1e-11)
+
+
+@pytest.mark.parametrize("n_outputs", [1, 3])
+def test_balance_only_shrinks(n_outputs, rng):
+    before, row_weights = rng.normal(0.3, size=(N_ROWS, n_outputs)), rng.random(N_ROWS)
+    dual = before.copy()
+    linear.balance(dual, row_weights)
+    np.testing.assert_allclose(row_weights @ dual, 0, atol=1e-11)
+    np.testing.assert_array_equal(dual[before < 0], before[before < 0])
+    assert np.all((dual / before > 0) & (dual / before <= 1))
+
+
+def test_drawn_rows_stand_for_all(rng):
+    importance = rng.exponential(size=200_000) * (np.arange(200_000) % 2)
+    rows, boosts = linear.draw_rows(importance, 5000, 1)
+    assert len(rows) == pytest.approx(5000, rel=0.1)
+    assert importance[rows].all()
+    assert importance[rows] @ boosts == pytest.approx(importance.sum(), rel=0.05)
+
+
+@pytest.mark.parametrize(
+    ("loss", "corner"), [(Hinge(), (0, 1, True)), (Pinball(0.8), (-0.2, 0.8, False))]
+)
+def test_barrier_rounds_the_corner(loss, corner, rng):
+    y, raw = rng.integers(2, size=(50, 1)) * 1.0, rng.normal(size=(50, 1))
+    low = linear.Barrier(*corner, 1e-10)
+    np.testing.assert_allclose(low.pointwise(y, raw), loss.pointwise(y, raw), atol=1e-8)
+    high = linear.Barrier(*corner, 0.1)
+    gradient, hessian = high.gradient_hessian(y, raw)
+    rise = high.pointwise(y, raw + 1e-6) - high.pointwise(y, raw - 1e-6)
+    bend = high.gradient_hessian(y, raw + 1e-6)[0] - high.gradient_hessian(y, raw - 1e-6)[0]
+    np.testing.assert_allclose(gradient[:, 0], rise / 2e-6, atol=1e-7)
+    np.testing.assert_allclose(hessian, bend / 2e-6, atol=1e-7)
+
+
+def test_mismatched_arrays_are_refused():
+    X = linear.Matrix(np.ones((4, 2)))
+    with pytest.raises(ValueError, match="shape"):
+        linear.scores(X, np.ones((2, 1)))
+    with pytest.raises(ValueError, match="contiguous"):
+        linear.Matrix(np.ones((4, 2), order="F"))
+    with pytest.raises(IndexError):
+        X.take(np.array([4]))
