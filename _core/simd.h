@@ -206,3 +206,25 @@ static inline ALWAYS_INLINE(void) scatter_quads(char *base, const int64_t *offse
 #endif
     }
 }
+
+#define keep_scalar() __asm__ volatile("")
+
+static inline Doubles widen(const float *from) {
+#if defined(__AVX512BW__)
+    return (Doubles)_mm512_cvtps_pd(_mm256_loadu_ps(from));
+#elif defined(__AVX2__)
+    return (Doubles)_mm256_cvtps_pd(_mm_loadu_ps(from));
+#else
+    return (Doubles){from[0], from[1]};
+#endif
+}
+
+static inline double sum_doubles(Doubles v) {
+#if defined(__AVX512BW__)
+    return _mm512_reduce_add_pd((__m512d)v);
+#elif defined(__AVX2__)
+    return (v[0] + v[2]) + (v[1] + v[3]);
+#else
+    return v[0] + v[1];
+#endif
+}
