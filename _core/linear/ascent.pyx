@@ -18,11 +18,10 @@ from libc.stdint cimport uint8_t, uint32_t, uint64_t
 
 from headwood._core.linear.matrix cimport Matrix, Rows, address, aligned_zeros
 from headwood._core.linear.rows cimport (
-    GATHER,
-    GATHER_SHRUNK,
-    RESCALE,
+    MEASURE,
+    MEASURE_SCALED,
+    MEASURE_SHRUNK,
     SCATTER,
-    SQUARE,
     Operands,
     Row,
     apply,
@@ -31,7 +30,6 @@ from headwood._core.linear.rows cimport (
     row_at,
     shrunk,
     stride_for,
-    with_values,
 )
 from headwood._core.losses.base cimport Block, Loss
 from headwood._core.random cimport below, hash64
@@ -77,7 +75,7 @@ cdef class Ascent:
     cdef const double* y
     cdef const double* row_weights
     cdef const double* offset
-    cdef double[:, ::1] duals, mean_duals, centres, mean_pull, buffers
+    cdef double[:, ::1] duals, mean_duals, centres, mean_pull
     cdef double[:, :, ::1] pulls, workspace
     cdef double[::1] dampings, reaches
     cdef uint32_t[::1] order
@@ -110,7 +108,6 @@ cdef class Ascent:
         self.centre = self.centres.base[:, :self.n_outputs]
         self.dampings, self.reaches = np.zeros(n_lines), np.zeros(n_lines)
         self.workspace = aligned_zeros((self.n_parts, N_LINES + 16, self.stride))  # apart in cache
-        self.buffers = np.empty((self.n_parts, n_lines + 16))
         self.order = np.empty(n_rows, dtype=np.uint32)
         self.rests = np.zeros(n_rows, dtype=np.uint8)
 
@@ -255,7 +252,9 @@ cdef inline inlined climb(
     cdef double* change = &self.workspace[part, CHANGE, 0]
     cdef double* gaps = &self.workspace[part, GAPS, 0]
     cdef double* row_gap = &self.workspace[part, ROW_GAP, 0]
-    cdef Operands pull = Operands(&self.pulls[part, 0, 0], stride, change, self.l1, 0)
+    cdef Operands pull = Operands(
+        &self.pulls[part, 0, 0], stride, change, &self.reaches[0], self.l1, 0
+    )
     cdef double* intercept = pull.table + X.n_columns * stride
     cdef double* dual
     cdef double curvature, weight, importance
@@ -267,7 +266,7 @@ cdef inline inlined climb(
         i = self.order[visit]
         row, block.y, dual = row_at(&X, i), self.y + i * width, &self.duals[i, 0]
         weight = 1 if self.row_weights == NULL else self.row_weights[i]
-        score(self, part, row, pull, width, &curvature)
+        score(self, row, pull, width, raw, &curvature)
         if self.offset != NULL:
             for k in range(width):
                 raw[k] += self.offset[i * width + k]
@@ -317,26 +316,23 @@ cdef inline inlined look_ahead(Ascent self, Py_ssize_t visit, Py_ssize_t width) 
 
 
 cdef inline inlined score(
-    Ascent self, int part, Row row, Operands pull, Py_ssize_t width, double* curvature
+    Ascent self, Row row, Operands pull, Py_ssize_t width, double* raw, double* curvature
 ) noexcept nogil:
     """Write a row's raw scores, and its squared length as `reach` measures it."""
-    cdef Operands scaling = Operands(&self.reaches[0], 1, &self.buffers[part, 0], 0, 0)
-    cdef double factor = self.even_reach, intercept_reach = self.reaches[self.X.n_columns]
+    cdef double factor = 1, intercept_reach = pull.scales[self.X.n_columns]
     cdef const double* intercept = pull.table + self.X.n_columns * pull.stride
     cdef Py_ssize_t k
-    if factor:
-        apply(SQUARE, row, &scaling)
-    else:
-        apply(RESCALE, row, &scaling)
-        row, factor = with_values(row, scaling.cells), 1
-    curvature[0] = factor * scaling.result + intercept_reach
-    pull.cells = &self.workspace[part, RAW, 0]
+    pull.cells = raw
     if pull.threshold:
-        apply(GATHER_SHRUNK, row, &pull)
+        apply(MEASURE_SHRUNK, row, &pull)
+    elif self.even_reach:
+        apply(MEASURE, row, &pull)
+        factor = self.even_reach
     else:
-        apply(GATHER, row, &pull)
+        apply(MEASURE_SCALED, row, &pull)
+    curvature[0] = factor * pull.length + intercept_reach
     for k in range(width):
-        pull.cells[k] = factor * pull.cells[k] + intercept_reach * intercept[k]
+        raw[k] = factor * raw[k] + intercept_reach * intercept[k]
 
 
 cdef outlined probe(Ascent self, int part, Block row, double weight) noexcept nogil:

@@ -7,7 +7,16 @@ vectors. Arithmetic is in double precision whatever X holds.
 from libc.stdint cimport int32_t, int64_t
 
 from headwood._core.linear.matrix cimport Rows
-from headwood._core.simd cimport LANES, Doubles, doubles_of, inlined, prefetch
+from headwood._core.simd cimport (
+    LANES,
+    Doubles,
+    doubles_of,
+    inlined,
+    keep_scalar,
+    prefetch,
+    sum_doubles,
+    widen,
+)
 
 cdef enum:
     VECTOR = LANES // 2  # doubles
@@ -23,18 +32,20 @@ cdef struct Row:
     int index_size
 
 cdef enum Operation:
-    GATHER  # cells = row @ table
-    GATHER_SHRUNK  # the same, with the table's cells moved towards zero by `threshold`
     SCATTER  # table += outer(row, cells)
-    RESCALE  # cells = row * table, entry by entry, and result = cells @ row
-    SQUARE  # cells = row * row, entry by entry, and result = their sum
+    SCATTER_SQUARES  # table += outer(row * row, cells)
+    GATHER  # cells = row @ table
+    MEASURE  # the same, and length = row @ row
+    MEASURE_SCALED  # cells = (row * scales) @ table, and length = (row * scales) @ row
+    MEASURE_SHRUNK  # the same, with the table's cells moved towards zero by `threshold`
 
 cdef struct Operands:
     double* table
     Py_ssize_t stride
     double* cells
+    const double* scales  # one per column
     double threshold
-    double result
+    double length
 
 
 cdef inline Py_ssize_t stride_for(Py_ssize_t n_outputs) noexcept nogil:
@@ -55,6 +66,12 @@ cdef inline double value_at(Row row, Py_ssize_t entry) noexcept nogil:
     return (<const double*>row.values)[entry]
 
 
+cdef inline Doubles values_at(Row row, Py_ssize_t entry) noexcept nogil:
+    if row.value_size == 4:
+        return widen(<const float*>row.values + entry)
+    return (<const Doubles*>(<const double*>row.values + entry))[0]
+
+
 cdef inline Row row_at(const Rows* X, Py_ssize_t i) noexcept nogil:
     if X.chosen != NULL:
         i = X.chosen[i]
@@ -64,10 +81,6 @@ cdef inline Row row_at(const Rows* X, Py_ssize_t i) noexcept nogil:
         count = integer_at(X.pointer, X.index_size, i + 1) - start
     cdef const char* indices = X.indices + start * X.index_size
     return Row(X.values + start * X.value_size, indices, count, X.value_size, X.index_size)
-
-
-cdef inline Row with_values(Row row, const double* values) noexcept nogil:
-    return Row(<const char*>values, row.indices, row.count, sizeof(double), row.index_size)
 
 
 cdef inline inlined prefetch_bytes(const void* start, Py_ssize_t size) noexcept nogil:
@@ -108,86 +121,124 @@ cdef inline inlined apply_to_values(Operation operation, Row row, Operands* on) 
 
 cdef inline inlined apply_typed(Operation operation, Row row, Operands* on) noexcept nogil:
     cdef Py_ssize_t first = 0
-    if operation == RESCALE or operation == SQUARE:
-        sum_terms(operation, row, on[0], &on.result)
-    elif on.stride > 1:
-        while on.stride - first > TILE * VECTOR:
-            apply_tile(operation, row, on[0], first, TILE)
-            first += TILE * VECTOR
-        if on.stride - first == VECTOR:
-            apply_tile(operation, row, on[0], first, 1)
-        elif on.stride - first == 2 * VECTOR:
-            apply_tile(operation, row, on[0], first, 2)
-        elif on.stride - first == 3 * VECTOR:
-            apply_tile(operation, row, on[0], first, 3)
+    if on.stride == 1:
+        if operation < GATHER:
+            scatter_one(operation, row, on.cells[0], on.table)
         else:
-            apply_tile(operation, row, on[0], first, TILE)
-    elif operation == SCATTER:
-        add_multiple(row, on.cells[0], on.table)
-    else:
-        sum_terms(operation, row, on[0], on.cells)
+            gather_one(operation, row, on)
+        return
+    while on.stride - first >= TILE * VECTOR:
+        apply_tile(operation, row, on, first, TILE)
+        first += TILE * VECTOR
+    if on.stride - first == VECTOR:
+        apply_tile(operation, row, on, first, 1)
+    elif on.stride - first == 2 * VECTOR:
+        apply_tile(operation, row, on, first, 2)
+    elif on.stride - first == 3 * VECTOR:
+        apply_tile(operation, row, on, first, 3)
 
 
-cdef inline inlined add_multiple(Row row, double factor, double* table) noexcept nogil:
-    cdef Py_ssize_t entry
-    for entry in range(row.count):
-        table[column_at(row, entry)] += factor * value_at(row, entry)
-
-
-cdef inline inlined sum_terms(
-    Operation operation, Row row, Operands on, double* out
+cdef inline double factor_at(
+    Operation operation, Row row, const double* scales, Py_ssize_t entry
 ) noexcept nogil:
-    """Add up a row in separate sums: a vector of them if it is dense, else a few scalars."""
-    cdef double sums[8]
-    cdef Py_ssize_t lane, entry = 0, n_sums = 4 if row.index_size and operation != SQUARE else 8
-    for lane in range(8):
-        sums[lane] = 0
-    while entry + n_sums <= row.count:
-        for lane in range(n_sums):
-            add_term(operation, row, on, entry + lane, &sums[lane])
-        entry += n_sums
-    cdef double total = 0
-    while entry < row.count:
-        add_term(operation, row, on, entry, &total)
-        entry += 1
-    if n_sums == 8:
-        for lane in range(4):
-            sums[lane] += sums[lane + 4]
-    out[0] = total + ((sums[0] + sums[2]) + (sums[1] + sums[3]))
-
-
-cdef inline inlined add_term(
-    Operation operation, Row row, Operands on, Py_ssize_t entry, double* total
-) noexcept nogil:
+    """Return what an entry multiplies its line of the table by."""
     cdef double value = value_at(row, entry)
-    cdef double cell = value if operation == SQUARE else on.table[column_at(row, entry)]
-    cdef double term = value * (shrunk(cell, on.threshold) if operation == GATHER_SHRUNK else cell)
-    if operation == RESCALE or operation == SQUARE:
-        on.cells[entry] = term
-    total[0] += term * value if operation == RESCALE else term
+    if operation == SCATTER_SQUARES:
+        return value * value
+    return value * scales[column_at(row, entry)] if operation >= MEASURE_SCALED else value
+
+
+cdef inline inlined scatter_one(
+    Operation operation, Row row, double cell, double* table
+) noexcept nogil:
+    cdef Py_ssize_t entry = 0
+    cdef Doubles values
+    while not row.index_size and entry + VECTOR <= row.count:
+        values = values_at(row, entry)
+        if operation == SCATTER_SQUARES:
+            values *= values
+        (<Doubles*>(table + entry))[0] += values * doubles_of(cell)
+        entry += VECTOR
+    while entry < row.count:
+        keep_scalar()
+        table[column_at(row, entry)] += cell * factor_at(operation, row, NULL, entry)
+        entry += 1
+
+
+cdef inline inlined gather_one(Operation operation, Row row, Operands* on) noexcept nogil:
+    """Add up a row in two sums, so that neither addition waits for the other."""
+    cdef double even[2]  # of the products, and of the length
+    cdef double odd[2]
+    cdef Py_ssize_t entry = 0
+    even[0] = even[1] = odd[0] = odd[1] = 0
+    if not row.index_size:
+        entry = row.count - row.count % VECTOR
+        add_vectors(operation, row, on[0], entry, even)
+    while entry + 2 <= row.count:
+        add_entry(operation, row, on[0], entry, even)
+        add_entry(operation, row, on[0], entry + 1, odd)
+        entry += 2
+    if entry < row.count:
+        add_entry(operation, row, on[0], entry, even)
+    on.cells[0], on.length = even[0] + odd[0], even[1] + odd[1]
+
+
+cdef inline inlined add_entry(
+    Operation operation, Row row, Operands on, Py_ssize_t entry, double* sums
+) noexcept nogil:
+    keep_scalar()
+    cdef double factor = factor_at(operation, row, on.scales, entry)
+    cdef double cell = on.table[column_at(row, entry)]
+    sums[0] += factor * (shrunk(cell, on.threshold) if operation == MEASURE_SHRUNK else cell)
+    if operation >= MEASURE:
+        sums[1] += factor * value_at(row, entry)
+
+
+cdef inline inlined add_vectors(
+    Operation operation, Row row, Operands on, Py_ssize_t count, double* sums
+) noexcept nogil:
+    """Do what `add_entry` does for the first entries of a dense row, a vector at a time."""
+    cdef Doubles products = doubles_of(0), lengths = doubles_of(0), values, factors, cells
+    cdef Py_ssize_t entry = 0
+    while entry < count:
+        values = factors = values_at(row, entry)
+        cells = (<const Doubles*>(on.table + entry))[0]
+        if operation >= MEASURE_SCALED:
+            factors *= (<const Doubles*>(on.scales + entry))[0]
+        if operation == MEASURE_SHRUNK:
+            cells = shrunk_lanes(cells, on.threshold)
+        products += factors * cells
+        lengths += factors * values
+        entry += VECTOR
+    sums[0], sums[1] = sum_doubles(products), sum_doubles(lengths) if operation >= MEASURE else 0
 
 
 cdef inline inlined apply_tile(
-    Operation operation, Row row, Operands on, Py_ssize_t first, int n_vectors
+    Operation operation, Row row, Operands* operands, Py_ssize_t first, int n_vectors
 ) noexcept nogil:
+    """Run an operation on a few vectors of outputs."""
+    cdef Operands on = operands[0]
     cdef Doubles held[TILE]
-    cdef Doubles value
     cdef Doubles* cells = <Doubles*>(on.cells + first)
     cdef Doubles* line
+    cdef double factor, length = 0
     cdef Py_ssize_t entry, v
     for v in range(n_vectors):
-        held[v] = cells[v] if operation == SCATTER else doubles_of(0)
+        held[v] = cells[v] if operation < GATHER else doubles_of(0)
     for entry in range(row.count):
-        value = doubles_of(value_at(row, entry))
+        factor = factor_at(operation, row, on.scales, entry)
         line = <Doubles*>(on.table + column_at(row, entry) * on.stride + first)
         for v in range(n_vectors):
-            if operation == SCATTER:
-                line[v] += value * held[v]
-            elif operation == GATHER:
-                held[v] += value * line[v]
+            if operation < GATHER:
+                line[v] += doubles_of(factor) * held[v]
+            elif operation == MEASURE_SHRUNK:
+                held[v] += doubles_of(factor) * shrunk_lanes(line[v], on.threshold)
             else:
-                held[v] += value * shrunk_lanes(line[v], on.threshold)
-    if operation != SCATTER:
+                held[v] += doubles_of(factor) * line[v]
+        if operation >= MEASURE:
+            length += factor * value_at(row, entry)
+    if operation >= GATHER:
+        operands.length = length
         for v in range(n_vectors):
             cells[v] = held[v]
 

@@ -12,18 +12,16 @@ from headwood._core.linear.matrix cimport Matrix, Rows, address, aligned_zeros
 from headwood._core.linear.rows cimport (
     GATHER,
     SCATTER,
-    SQUARE,
+    SCATTER_SQUARES,
     VECTOR,
     Operands,
-    Row,
     apply,
     prefetch_row,
     row_at,
     stride_for,
-    with_values,
 )
 from headwood._core.losses.base cimport Block, Loss, n_cells, rows_of, weigh
-from headwood._core.simd cimport outlined
+from headwood._core.simd cimport Doubles, doubles_of, keep_scalar, outlined, sum_doubles
 
 import numpy as np
 
@@ -37,7 +35,6 @@ cdef struct Part:  # the memory of one thread
     double* cells  # a block's scores, and then what multiplies its rows
     double* scratch  # as large as `cells`
     double* totals  # (N_TOTALS, n_outputs)
-    double* squares  # of one row
     double* sums  # (n_columns + 1, stride)
 
 
@@ -69,8 +66,7 @@ cdef class Sweep:
         cdef int n_parts = X.count_parts(work, n_sums / 4.0)
         cdef Py_ssize_t n_block = whole_lines(self.block_rows * n_outputs + VECTOR)
         cdef Py_ssize_t n_totals = whole_lines(N_TOTALS * n_outputs)
-        cdef Py_ssize_t n_squares = whole_lines(n_lines) if self.squares_rows else 0
-        cdef Py_ssize_t size = whole_lines(n_sums) + n_totals + 2 * n_block + n_squares
+        cdef Py_ssize_t size = whole_lines(n_sums) + n_totals + 2 * n_block
         memory = aligned_zeros((n_parts, size))
         cdef double* first = <double*>address(memory, memory.shape)
         cdef Py_ssize_t n_results = whole_lines(n_sums) + n_totals
@@ -106,7 +102,7 @@ cdef inline Part lay_out(
 ) noexcept nogil:
     cdef double* cells = memory + n_results
     cdef double* sums = memory if scatters else NULL
-    return Part(cells, cells + n_block, cells - n_totals, cells + 2 * n_block, sums)
+    return Part(cells, cells + n_block, cells - n_totals, sums)
 
 
 cdef void add_parts(double* first, int n_parts, Py_ssize_t size, Py_ssize_t count) noexcept nogil:
@@ -121,7 +117,7 @@ cdef outlined gather_block(
 ) noexcept nogil:
     """Write the rows' scores. A row's padding spills into the next row, which overwrites it."""
     cdef Rows X = sweep.X
-    cdef Operands on = Operands(sweep.weights, sweep.stride, cells, 0, 0)
+    cdef Operands on = Operands(sweep.weights, sweep.stride, cells, NULL, 0, 0)
     cdef const double* intercepts = sweep.weights + X.n_columns * sweep.stride
     cdef Py_ssize_t i, k, n_outputs = sweep.n_outputs
     for i in range(start, start + count):
@@ -143,19 +139,16 @@ cdef outlined scatter_block(
 ) noexcept nogil:
     """Add each row times its cells to the sums, while the next block arrives from memory."""
     cdef Rows X = sweep.X
-    cdef Operands on = Operands(part.sums, sweep.stride, part.cells, 0, 0)
-    cdef Operands squaring = Operands(NULL, 1, part.squares, 0, 0)
+    cdef Operands on = Operands(part.sums, sweep.stride, part.cells, NULL, 0, 0)
     cdef Py_ssize_t i, n_outputs = sweep.n_outputs
     cdef bint squares_rows = sweep.squares_rows
-    cdef Row row
     for i in range(start, start + count):
         if i + count < X.n_rows:
             prefetch_row(&X, i + count)
-        row = row_at(&X, i)
         if squares_rows:
-            apply(SQUARE, row, &squaring)
-            row = with_values(row, part.squares)
-        apply(SCATTER, row, &on)
+            apply(SCATTER_SQUARES, row_at(&X, i), &on)
+        else:
+            apply(SCATTER, row_at(&X, i), &on)
         on.cells += n_outputs
     add_columns(part.cells, count, n_outputs, part.sums + X.n_columns * sweep.stride)
 
@@ -164,18 +157,24 @@ cdef void add_columns(
     const double* cells, Py_ssize_t n_rows, Py_ssize_t width, double* totals
 ) noexcept nogil:
     cdef Py_ssize_t i, k
-    cdef double sums[8]
-    if width == 1 and n_rows >= 8:  # fold the column into eight, so that it vectorises too
-        sums[:] = [0, 0, 0, 0, 0, 0, 0, 0]
-        for i in range(n_rows // 8):
-            for k in range(8):
-                sums[k] += cells[8 * i + k]
-        for k in range(8):
-            totals[0] += sums[k]
-        cells, n_rows = cells + n_rows // 8 * 8, n_rows % 8
+    if width == 1:
+        totals[0] += total_of(cells, n_rows)
+        return
     for i in range(n_rows):
         for k in range(width):
             totals[k] += cells[i * width + k]
+
+
+cdef inline double total_of(const double* cells, Py_ssize_t count) noexcept nogil:
+    cdef Doubles sums = doubles_of(0)
+    cdef Py_ssize_t i
+    for i in range(count // VECTOR):
+        sums += (<const Doubles*>cells)[i]
+    cdef double total = sum_doubles(sums)
+    for i in range(count - count % VECTOR, count):
+        keep_scalar()
+        total += cells[i]
+    return total
 
 
 cdef class Scores(Sweep):
@@ -221,8 +220,7 @@ cdef class Curve(Sweep):
             for i in range(count * width):
                 part.scratch[i] = part.cells[i] * self.shares[start * width + i]
             for i in range(count):
-                mean = 0
-                add_columns(part.scratch + i * width, width, 1, &mean)
+                mean = total_of(part.scratch + i * width, width)
                 for k in range(i * width, (i + 1) * width):
                     part.cells[k] -= mean
         for i in range(count * width):

@@ -41,7 +41,8 @@ cdef inline double curvature_between(double start, double goal) noexcept nogil:
     logarithmic mean, with which a step stops short of the best one. If it rises, this is two
     thirds of the largest or more, and any step under twice the safest one still gains.
     """
-    return ((start + goal) / 2 + 2 * sqrt(start * goal) if goal < start else start + 2 * goal) / 3
+    cdef double falling = (start + goal) * (1 / 6.0) + sqrt(start * goal) * (2 / 3.0)
+    return falling if goal < start else start * (1 / 3.0) + goal * (2 / 3.0)
 
 
 cdef inline Py_ssize_t n_cells(Block block) noexcept nogil:

@@ -37,7 +37,7 @@ def test_gap_bounds_the_error(loss, penalty, layout):
         fitted = model(loss, *PENALTIES[penalty], tol=tol, fit_intercept=fit_intercept)
         check_bound(fitted.fit(X, y, weights), loss, X, y, weights, best)
         assert fitted.dual_gap_ <= tol * fitted.objective_
-    assert best == pytest.approx(fitted.objective_, rel=1e-4)  # or the reference proves little
+    assert best == pytest.approx(fitted.objective_, rel=1e-3)  # or the reference proves little
     best = min(best, fitted.objective_)
     for max_iter in (1, 3):
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):

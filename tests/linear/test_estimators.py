@@ -168,7 +168,7 @@ def test_tuned_thresholds_help_rare_labels():
     np.testing.assert_allclose(tuned.coef_, plain.coef_)
 
 
-@pytest.mark.parametrize("loss", ["log_loss", "multinomial", "hinge"])
+@pytest.mark.parametrize("loss", ["log_loss", "multinomial", "squared_hinge"])
 def test_warm_start_continues(loss):
     X = text(2000, 500, 15)
     y = target(X, loss)
