@@ -38,7 +38,9 @@ def minimise(problem: Problem, start: Solution, tick: Tick) -> Solution:
         if is_due:
             found = search.certify()
             found = found if found.converged else _best_of(problem, best, found)
-            has_gained = found.gap < 0.9 * best.gap or found.objective < best.objective - search.goal / 10
+            has_gained = (
+                found.gap < 0.9 * best.gap or found.objective < best.objective - search.goal / 10
+            )
             best, n_idle = found, 0 if has_gained else n_idle + 1
             if best.converged or n_idle == MOST_IDLE:
                 break
@@ -70,7 +72,7 @@ class _Search:
         self.scale = problem.energy[:, np.newaxis] * (curvature or 1.0)
         if problem.l1:
             self.smoothed.add_l1(self.point, start.gap[0])
-        self.floor = 0.0 if problem.l2 else 1e-15 * self.first_value  # for a perfect fit
+        self.floor = 0.0 if problem.l2 else 1e-15 * abs(self.first_value)  # for a perfect fit
 
     def _first_point(self, start: Solution) -> tuple[Point, float]:
         """Return a point to start from, and roughly the value at the given start."""
@@ -127,6 +129,8 @@ class _Search:
             )
         else:
             missed = min(1.0, 100 * self.decrement / (abs(self.point.value) + 1e-300))
+            if not self.systems.was_exact:  # a failure then costs more, so heed the last step too
+                missed = max(missed, min(1.0, 10 * self.decrement / (self.last_decrement + 1e-300)))
         return self.decrement * (self.hessian.boost - 1 + missed) <= self.goal
 
     def certify(self) -> Solution:

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
+from .._core.losses import Softmax, SquaredError
 from ..typing import Integers
 from .ascent import ascend
 from .curvature import LEAST_EFFORT
@@ -18,7 +19,7 @@ from .newton import minimise
 from .problem import Problem, Solution, Tick
 
 GROUP_SIZE = 32  # outputs in one sweep: as many as stay in registers
-FEW_COLUMNS = 256  # up to here, an exact hessian of sparse rows costs about as much as an epoch
+FEW_COLUMNS = 256  # up to here, an exact hessian costs no more than a few epochs
 
 
 def solve(problem: Problem, start: Solution, tick: Tick) -> Solution:
@@ -102,9 +103,14 @@ def _suits_ascent(problem: Problem) -> bool:
     X, n_outputs = problem.X, problem.y.shape[1]
     if not problem.l2 and (problem.has_corner or not problem.l1):
         return False  # its dual variables would never be exact enough for a certificate
-    if X.is_sparse:
-        return X.n_columns > FEW_COLUMNS or (n_outputs > 4 and not problem.is_coupled)
-    return X.n_columns > X.n_rows
+    if X.n_columns > FEW_COLUMNS:  # but on tall dense rows one output takes only a few passes
+        suits = X.is_sparse or n_outputs > 1 or X.n_rows < 4 * X.n_columns
+    else:  # only to share a sweep among many outputs
+        suits = n_outputs > 4 and not isinstance(problem.loss, Softmax | SquaredError)
+    if not suits or problem.mean_length < 1000:
+        return suits
+    energy = problem.energy[:-1]  # a preconditioner takes a few unscaled columns in its stride
+    return bool(energy.max() < 0.1 * energy.sum())
 
 
 def _minimise_known(problem: Problem, start: Solution, tick: Tick) -> Solution:

@@ -9,7 +9,16 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression, PoissonRegressor, Ridge
 from sklearn.svm import SVC
 
-from tests.linear.cases import CORNERS, LOSSES, best_objective, model, objective, table, target, text
+from tests.linear.cases import (
+    CORNERS,
+    LOSSES,
+    best_objective,
+    model,
+    objective,
+    table,
+    target,
+    text,
+)
 
 PENALTIES = {"l2": (0.5, 0.0), "elastic": (0.5, 0.3), "l1": (0.0, 0.3)}
 

@@ -29,7 +29,9 @@ ESTIMATORS = [
 
 def inexact_checks(estimator):
     reason = "holds within tol, not to 1e-7: see test_weights_equal_repeated_rows"
-    return {f"check_sample_weight_equivalence_on_{kind}_data": reason for kind in ("dense", "sparse")}
+    return {
+        f"check_sample_weight_equivalence_on_{kind}_data": reason for kind in ("dense", "sparse")
+    }
 
 
 @parametrize_with_checks(ESTIMATORS, expected_failed_checks=inexact_checks, xfail_strict=False)
@@ -80,7 +82,8 @@ def with_long_indices(X):
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 @pytest.mark.parametrize(
-    "convert", [np.asfortranarray, sparse.csr_matrix, sparse.coo_array, with_long_indices, pd.DataFrame]
+    "convert",
+    [np.asfortranarray, sparse.csr_matrix, sparse.coo_array, with_long_indices, pd.DataFrame],
 )
 @pytest.mark.parametrize("loss", ["log_loss", "multinomial"])
 def test_containers_agree(loss, convert, dtype):
@@ -88,7 +91,9 @@ def test_containers_agree(loss, convert, dtype):
     y = target(X, loss)
     plain, other = model(loss, tol=1e-10).fit(X, y), model(loss, tol=1e-10).fit(convert(X), y)
     np.testing.assert_allclose(other.predict_proba(convert(X)), plain.predict_proba(X), atol=1e-4)
-    np.testing.assert_allclose(other.predict_raw(convert(X[:1])), plain.predict_raw(X)[:1], atol=1e-3)
+    np.testing.assert_allclose(
+        other.predict_raw(convert(X[:1])), plain.predict_raw(X)[:1], atol=1e-3
+    )
 
 
 def test_each_level_has_a_coefficient():
