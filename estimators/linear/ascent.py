@@ -20,7 +20,7 @@ from .._core.linear import Ascent, audit
 from ..typing import Floats
 from .certificate import certify
 from .curvature import LARGEST_BLOCK, LEAST_EFFORT
-from .problem import Damping, Problem, Solution, Tick, check_finite, column_dots
+from .problem import TINY, Damping, Problem, Solution, Tick, check_finite, column_dots
 from .smoothing import typical_residual
 
 STIFFNESS = 2.0  # a row's squared length times its curvature, above which damping starts
@@ -29,7 +29,6 @@ INTERCEPT_SHARES = 0.02, 1.0  # the least, which is also the first, and the most
 CAUTION = 0.52  # per thread: just above one half, steps stay stable even if all threads move alike
 PATIENCE = 100  # epochs that cost about as much as a whole solution by Newton's method
 HOPELESS = 1e4  # a relative gap that only columns of wildly different scales produce
-TINY = 1e-300
 
 
 class Gaps(NamedTuple):

@@ -18,7 +18,7 @@ from ..parameters import Flag, Integer, Number, Rule
 from ..progress import progress_bar
 from ..typing import Array, Floats, Mask
 from .design import coefficient_names, design_matrix, offset_columns, refuse_non_finite
-from .problem import NotFiniteError, Problem, Solution, Tick
+from .problem import TINY, NotFiniteError, Problem, Solution, Tick
 from .solve import solve
 
 THRESHOLD_SHARE = 0.2  # of the rows, held out to tune thresholds
@@ -119,7 +119,7 @@ class LinearModel(Estimator):
         problem = without_idle_rows(problem)
         found = self._solve(problem, tick, earlier)
         self._publish(problem, found)
-        self._warn_if_unsolved(problem, found)
+        warn_if_unsolved(problem, found)
         return found
 
     def _tune_thresholds(self, data: Labelled, problem: Problem, tick: Tick) -> None:
@@ -135,11 +135,7 @@ class LinearModel(Estimator):
         is_constant = self._constant_outputs(problem)
         if earlier is not None and not is_constant.any():
             return solve(problem, _resume(problem, earlier), tick)
-        offset = None if problem.offset is None else problem.offset[:, 0]
-        baseline = self.fit_intercept and self.head_.baseline(
-            problem.y, problem.row_weights, offset
-        )
-        whole = Solution.cold(problem, baseline)
+        whole = Solution.cold(problem, self._baseline(problem))
         if not is_constant.any():
             return solve(problem, whole, tick)
         start = whole if earlier is None else _resume(problem, earlier)
@@ -150,6 +146,12 @@ class LinearModel(Estimator):
         if len(varying):
             whole.update(varying, solve(problem.outputs(varying), start, tick))
         return whole
+
+    def _baseline(self, problem: Problem) -> Floats | float:
+        if not self.fit_intercept:
+            return 0.0
+        offset = None if problem.offset is None else problem.offset[:, 0]
+        return self.head_.baseline(problem.y, problem.row_weights, offset)
 
     def _constant_outputs(self, problem: Problem) -> Mask:
         """Mark the outputs that an intercept would chase for ever, or of which nothing is known."""
@@ -176,34 +178,36 @@ class LinearModel(Estimator):
         self.objective_ = float(found.objective.sum()) / problem.total_weight
         self.dual_gap_ = float(found.gap.sum()) / problem.total_weight
 
-    def _warn_if_unsolved(self, problem: Problem, found: Solution) -> None:
-        is_penalised = problem.l2 or problem.l1
-        is_separable = isinstance(problem.loss, Logistic | Softmax) and bool(
-            np.any((found.objective > 0) & (found.objective < 1e-9 * problem.total_weight))
+
+def warn_if_unsolved(problem: Problem, found: Solution) -> None:
+    """Say why a solution is not proved to be within `tol`, if it is not."""
+    has_vanished = (found.objective > 0) & (found.objective < 1e-9 * problem.total_weight)
+    is_log_loss = isinstance(problem.loss, Logistic | Softmax)
+    if not problem.is_penalised and is_log_loss and has_vanished.any():
+        message = (
+            "The classes are separable, so without a penalty the coefficients have no finite "
+            "optimum. Set l2_regularization above zero."
         )
-        if is_separable and not is_penalised:
-            message = (
-                "The classes are separable, so without a penalty the coefficients have no finite "
-                "optimum. Set l2_regularization above zero."
-            )
-        elif found.converged.all():
-            return
-        else:
-            worst = np.max(found.gap / np.maximum(found.objective, 1e-300))
-            if found.n_iter >= problem.max_iter:
-                advice = "Raise max_iter or tol, or strengthen the penalty."
-            else:
-                advice = "Rounding keeps it from closing further: raise tol, or centre X."
-            if not is_penalised:
-                advice = (
-                    "With no penalty, only an exact optimum can be proved, and there may be none. "
-                    "Set l2_regularization above zero."
-                )
-            message = (
-                f"After {found.n_iter} iterations the duality gap is {worst:.2g} of the objective, "
-                f"above tol={problem.tol:g}. {advice}"
-            )
-        warnings.warn(message, ConvergenceWarning, stacklevel=4)
+    elif not found.converged.all():
+        worst = np.max(found.gap / (found.objective + TINY))
+        message = (
+            f"After {found.n_iter} iterations the duality gap is {worst:.2g} of the objective, "
+            f"above tol={problem.tol:g}. {_advice(problem, found)}"
+        )
+    else:
+        return
+    warnings.warn(message, ConvergenceWarning, stacklevel=4)
+
+
+def _advice(problem: Problem, found: Solution) -> str:
+    if not problem.is_penalised:
+        return (
+            "With no penalty, only an exact optimum can be proved, and there may be none. "
+            "Set l2_regularization above zero."
+        )
+    if found.n_iter >= problem.max_iter:
+        return "Raise max_iter or tol, or strengthen the penalty."
+    return "It has stopped closing, as it does near rounding level. Raise tol or the penalty."
 
 
 def without_idle_rows(problem: Problem) -> Problem:

@@ -12,6 +12,7 @@ dual variables towards zero, which every domain here contains.
 import numpy as np
 
 from .._core.linear import Matrix, audit, balance
+from .._core.losses import Tweedie
 from ..typing import Floats
 from .problem import Problem, Solution, check_finite, column_dots
 
@@ -42,6 +43,8 @@ def certify(
     losses, conjugates, sizes = totals
     check_finite(problem.freeze(v))
     rounding = ROUNDING * (losses + sizes) + np.abs(v[-1] * weights[-1])
+    if isinstance(problem.loss, Tweedie):  # terms of size y * log(y) cancel inside the loss
+        rounding += EPSILON * problem.weigh(problem.y).sum(axis=0) * (1 + np.log1p(problem.y.max()))
     if noise is not None:
         v -= np.clip(v - _subgradient(problem, weights, v), -noise, noise)
         rounding += column_dots(noise, np.abs(weights))

@@ -13,7 +13,7 @@ from scipy.linalg.lapack import dpotrf, dpotrs
 
 from .._core.linear import Matrix, column_energy, curve, draw_rows, gram, scores
 from ..typing import Floats, Integers
-from .problem import Problem, Tick
+from .problem import TINY, Problem, Tick
 
 LARGEST_BLOCKS = 2**23  # cells in the blocks of all outputs together
 LARGEST_BLOCK = 2048  # columns
@@ -95,7 +95,7 @@ class Preconditioner:
         self.diagonal = None
         if not is_whole:
             energy = column_energy(X, hessian.cells)
-            self.diagonal = energy + hessian.diagonal + 1e-300
+            self.diagonal = energy + hessian.diagonal + TINY
             if size < n_lines:
                 self.columns = _heaviest((energy**2 / self.diagonal).sum(axis=1), size)
         self.factors = [self._factor(hessian, output, n_rows) for output in range(n_outputs)]

@@ -1,14 +1,9 @@
 """Newton's method, for tall, badly scaled or weakly penalised problems.
 
 It minimises the smooth stand-in of `smoothing.py` with the sampled hessians of `curvature.py`, and
-stops on the same duality gap as the ascent.
-
-The obvious dual point, minus the loss's gradient, leaves a gap of |gradient|^2 / (2 * l2), which
-grows with the scale of the columns. So the dual point is moved by its own Newton step. That cancels
-the gradient, and leaves a gap that does not depend on scale.
+stops on the same duality gap as the ascent, with the dual variables of `correction.py`.
 """
 
-from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -16,14 +11,14 @@ import numpy as np
 from .._core.losses import SquaredError
 from ..typing import Floats
 from .certificate import EPSILON, certify, rounding_noise
+from .correction import Correction
 from .curvature import LEAST_EFFORT, Hessian, NewtonSystems
-from .problem import Problem, Solution, Tick, check_finite
+from .problem import TINY, Problem, Solution, Tick, check_finite
 from .smoothing import Point, Smoothed
 
 ROWS_PER_COLUMN = 200  # in a hessian's sample: each step then cuts the error about as many times
 COARSENING = 16  # a cold start first solves the problem on one row in so many
-COARSE_ROWS_PER_COLUMN = 30
-FEWEST_ROWS = 2000
+COARSE_ROWS_PER_COLUMN = 30  # with fewer, that solution would be too far off to help
 LEAST_DAMPING = 1e-15
 MOST_IDLE = 20  # certificates in a row that bring nothing: rounding has the last word
 
@@ -38,10 +33,8 @@ def minimise(problem: Problem, start: Solution, tick: Tick) -> Solution:
         if is_due:
             found = search.certify()
             found = found if found.converged else _best_of(problem, best, found)
-            has_gained = (
-                found.gap < 0.9 * best.gap or found.objective < best.objective - search.goal / 10
-            )
-            best, n_idle = found, 0 if has_gained else n_idle + 1
+            is_lower = found.objective < best.objective - search.goal / 10
+            best, n_idle = found, 0 if is_lower or found.gap < 0.9 * best.gap else n_idle + 1
             if best.converged or n_idle == MOST_IDLE:
                 break
         search.advance(is_due)
@@ -63,12 +56,13 @@ class _Search:
         self.problem, self.tick = problem, tick
         self.smoothed = Smoothed(problem, start)
         self.systems = NewtonSystems(tick, start.effort or LEAST_EFFORT)
-        self.sample_size = float(max(ROWS_PER_COLUMN * len(start.weights), FEWEST_ROWS))
+        self.sample_size = float(max(ROWS_PER_COLUMN * len(start.weights), 2000))
         self.damping = LEAST_DAMPING  # of Levenberg and Marquardt, relative to `scale`
-        self.decrement = np.inf
+        self.decrement = np.inf  # the decrease that the planned step promises
         self.point, self.first_value = self._first_point(start)
         check_finite(self.point.descent)
         curvature = self.point.hessian.sum() / problem.y.shape[1] / problem.total_weight
+        # Roughly the loss's curvature along each column:
         self.scale = problem.energy[:, np.newaxis] * (curvature or 1.0)
         if problem.l1:
             self.smoothed.add_l1(self.point, start.gap[0])
@@ -89,6 +83,7 @@ class _Search:
         return point, point.value
 
     def _solve_sample(self, weights: Floats, n_rows: int) -> tuple[Floats, float]:
+        """Solve roughly on one random row from each short run, which sorted rows cannot fool."""
         problem = self.problem
         jitter = np.random.default_rng(problem.seed).integers(COARSENING, size=n_rows)
         sample = problem.rows(COARSENING * np.arange(n_rows) + jitter)
@@ -121,72 +116,31 @@ class _Search:
 
     def may_be_done(self) -> bool:
         """Predict whether the gap after the planned step is small enough."""
-        if isinstance(self.problem.loss, SquaredError) and not self.problem.l1:
-            missed = 0.0  # the share of the decrement by which the quadratic model errs
-        elif bias := sum(self.biases):
-            return bias + self.decrement <= self.goal and self.decrement <= 0.003 * max(
-                bias, self.goal / 10
-            )
-        else:
-            missed = min(1.0, 100 * self.decrement / (abs(self.point.value) + 1e-300))
+        if bias := sum(self.biases):
+            # Until the point is well centred, a step would push dual variables out of bounds.
+            is_centred = self.decrement <= 0.003 * max(bias, self.goal / 10)
+            return is_centred and bias + self.decrement <= self.goal
+        missed = 0.0  # the share of the decrement by which the quadratic model errs
+        if not isinstance(self.problem.loss, SquaredError):
+            missed = 100 * self.decrement / (abs(self.point.value) + TINY)
             if not self.systems.was_exact:  # a failure then costs more, so heed the last step too
-                missed = max(missed, min(1.0, 10 * self.decrement / (self.last_decrement + 1e-300)))
-        return self.decrement * (self.hessian.boost - 1 + missed) <= self.goal
+                missed = max(missed, 10 * self.decrement / (self.last_decrement + TINY))
+        # Sampled rows must move `boost` times as far as all rows would.
+        return self.decrement * (self.hessian.boost - 1 + min(missed, 1)) <= self.goal
 
     def certify(self) -> Solution:
         """Bound the error of the weights after the planned step."""
-        problem, point, hessian = self.problem, self.point, self.hessian
+        problem, point = self.problem, self.point
         noise = rounding_noise(problem, point.dual)
         slack = noise / 2 + self.smoothed.slack(point.weights)
-
-        # Shrinking dual variables that lie on a bound costs in first order.
-        imbalance = problem.tol / 8 * np.abs(problem.weigh(point.dual)).sum()
-
-        def is_enough(residual: Floats) -> bool:
-            excess = np.maximum(np.abs(residual) - slack, 0)
-            is_balanced = excess[-1].max() <= imbalance
-            return bool(is_balanced and np.vdot(excess, excess) <= problem.l2 * self.goal / 2)
-
-        step = self.step
+        correction = Correction(problem, point, self.hessian, self.systems, self.goal, slack)
         if self.damping > LEAST_DAMPING:  # it would leave some of the gradient standing
-            hessian.diagonal += (LEAST_DAMPING - self.damping) * self.scale
-            step = self._refined(step, is_enough)
-        elif not self.systems.was_exact:
-            self.step = step = step + self.systems.solve(hessian, self.systems.residual, is_enough)
+            self.hessian.diagonal += (LEAST_DAMPING - self.damping) * self.scale
+            step = correction.redone(self.step)
+        else:
+            step = self.step = correction.finished(self.step)
         weights = self.smoothed.sparsified(point.weights + self.step, self.scale)
-        return certify(problem, weights, self._moved_dual(step, is_enough), noise, self.floor)
-
-    def _refined(self, step: Floats, is_enough: Callable[[Floats], bool]) -> Floats:
-        """Solve the Newton system again, after a change to the hessian."""
-        if self.systems.was_exact:
-            return self.systems.solve(self.hessian, self.point.descent, is_enough)
-        residual = self.point.descent - self.hessian.times(step)
-        return step + self.systems.solve(self.hessian, residual, is_enough)
-
-    def _moved_dual(self, step: Floats, is_enough: Callable[[Floats], bool]) -> Floats:
-        """Return the dual variables after a step, kept within their domain."""
-        point, hessian = self.point, self.hessian
-        dual = point.dual[hessian.rows]
-        low, high = self.problem.loss.dual_bounds(self.problem.y[hessian.rows])
-        for tries_left in range(3 if self.systems.was_exact else 1, -1, -1):
-            change = hessian.dual_change(step)
-            if not (
-                self.problem.l2 or self.problem.l1
-            ):  # the gradient must cancel to the last bits
-                rest = self.systems.solve(hessian, point.descent - hessian.times(step), is_enough)
-                change += hessian.dual_change(rest)
-            room = np.where(change > 0, high - dual, dual - low) + 4 * EPSILON
-            strain = np.abs(change) / room
-            if not strain.max(initial=0) > 1:
-                break
-            strain = strain.max(axis=1, keepdims=True)
-            change /= np.maximum(strain, 1)
-            if tries_left:  # rows near the edge of their domain leave the work to the others
-                hessian.scale_rows(1 / np.maximum(4 * strain, 1) ** 2)
-                step = self._refined(step, is_enough)
-        moved = point.dual.copy()
-        moved[hessian.rows] = np.clip(dual + change, low, high)
-        return moved
+        return certify(problem, weights, correction.dual(step), noise, self.floor)
 
     def advance(self, has_failed: bool) -> None:
         """Take the planned step, and lower the barriers once the stand-in is nearly solved."""
@@ -212,11 +166,10 @@ class _Search:
         self.point = trial if length == 1 else self.smoothed.at(point.weights + length * self.step)
         if length > 0.5:
             self.damping = max(self.damping / 30, LEAST_DAMPING)
-        elif (
-            length < 0.1 and not is_sampled and not sum(self.biases)
-        ):  # it ran along a direction that only seems flat
+        elif length < 0.1 and not is_sampled and not sum(self.biases):
+            # The step ran along a direction that only seems flat.
             reach = float(np.vdot(self.step, self.scale * self.step))
-            self.damping += 0.2 * promised / length / (reach + 1e-300)
+            self.damping += 0.2 * promised / length / (reach + TINY)
         return length
 
     def _best_length(self, trial: Point) -> float:

@@ -16,6 +16,7 @@ from ..typing import Floats, Integers, Mask
 
 Tick: TypeAlias = Callable[[], None]  # called after each iteration; it may raise to end the fit
 
+TINY = 1e-300  # keeps a divisor from zero
 SCALE_ROWS = 2048  # enough to tell the scale of a dense column
 
 
@@ -48,6 +49,10 @@ class Problem:
     @property
     def is_coupled(self) -> bool:
         return isinstance(self.loss, Softmax)
+
+    @property
+    def is_penalised(self) -> bool:
+        return bool(self.l2 or self.l1)
 
     @property
     def has_intercept(self) -> bool:

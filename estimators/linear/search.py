@@ -16,7 +16,7 @@ from ..inputs import Labelled, read_weights
 from ..parameters import Instance, ParameterError, check_parameters
 from ..scoring import scorer
 from ..typing import Features, Floats, Integers, Seed, Target, Weights
-from .base import LinearModel, raw_scores
+from .base import LinearModel, raw_scores, warn_if_unsolved
 from .problem import Problem, Tick, check_finite
 
 Scorer: TypeAlias = Callable[..., float]
@@ -101,7 +101,7 @@ class _SDCACV(LinearModel):
         for l2 in self.l2_regularizations_:
             problem = problem.with_l2(float(l2))
             found = self._solve(problem, tick, found)
-            self._warn_if_unsolved(problem, found)
+            warn_if_unsolved(problem, found)
             if callable(self.scoring):  # which may look at the coefficients
                 self._publish(problem, found)
             results.append(judge(found.weights))

@@ -27,14 +27,7 @@ ESTIMATORS = [
 ]
 
 
-def inexact_checks(estimator):
-    reason = "holds within tol, not to 1e-7: see test_weights_equal_repeated_rows"
-    return {
-        f"check_sample_weight_equivalence_on_{kind}_data": reason for kind in ("dense", "sparse")
-    }
-
-
-@parametrize_with_checks(ESTIMATORS, expected_failed_checks=inexact_checks, xfail_strict=False)
+@parametrize_with_checks(ESTIMATORS)
 def test_scikit_learn_contract(estimator, check):
     check(estimator)
 
