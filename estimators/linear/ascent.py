@@ -143,12 +143,20 @@ class _State:
         problem = self.problem
         if not level:
             return problem.mean_length * problem.total_weight / problem.X.n_rows / problem.l2
-        energy = problem.energy[:-1]
-        return float(np.sum(energy / (level * energy + (problem.l2 + TINY)))) / problem.X.n_rows
+        stiffness = self._column_damping(level) + (problem.l2 + TINY)
+        return float(np.sum(problem.energy[:-1] / stiffness[:-1])) / problem.X.n_rows
+
+    def _column_damping(self, level: float) -> Floats:
+        problem = self.problem
+        if not level:
+            return np.zeros(problem.X.n_columns + 1)
+        # Under L1, rare columns stay at zero. Lightly damped, they would only lengthen the rows.
+        least = 16 * problem.mean_length * problem.total_weight / problem.X.n_rows
+        return level * (problem.energy + least if problem.l1 else problem.energy)
 
     def _damp(self, new: Damping) -> None:
         problem = self.problem
-        damping = new.level * problem.energy if new.level else np.zeros(problem.X.n_columns + 1)
+        damping = self._column_damping(new.level)
         # A rare label's loss has little curvature, and its intercept must be held more loosely.
         length = max(self._row_length(new.level), 100 / (problem.X.n_rows * self.curvatures.min()))
         self.intercept_damping = (
@@ -187,7 +195,7 @@ class _Forecast:
     def __init__(self, problem: Problem, n_problems: int) -> None:
         self.problem = problem
         # Newton's method takes outputs one at a time, and is slow at corners among many columns.
-        is_hard = (problem.has_corner or problem.l1) and problem.X.n_columns > LARGEST_BLOCK
+        is_hard = problem.has_corner and problem.X.n_columns > LARGEST_BLOCK
         self.patience = PATIENCE * math.sqrt(n_problems) * (10 if is_hard else 1)
         self.history: list[float] = []  # the mean gap during each epoch
         self.work = [0.0]  # whole epochs' worth, after each epoch
