@@ -43,6 +43,7 @@ cdef class Partition:
         cdef const Split* first = <Split*>address(splits)
         cdef Py_ssize_t n_splits = len(splits)
         cdef int shard
+        memset(self.spans, 0, (n_splits + 1) * 2 * self.n_shards * sizeof(Span))
         for shard in prange(self.n_shards, nogil=True, num_threads=self.n_shards):
             self.start(shard, Bag(0, 0))
             self.finish(shard, first, n_splits)

@@ -16,6 +16,8 @@ from .settings import Settings
 from .statistics import has_many_levels, learn_statistics, plan_statistics
 from .tracking import Tracked
 
+CHECKED_CELLS = 20_000
+
 
 class Booster:
     """Adds rounds to the forest `start`, or to the best constant if that is None.
@@ -42,6 +44,7 @@ class Booster:
         columns = self.bins.apply(rows, settings.n_threads)
         self.train = self._track(train, self.derived, columns)
         self.builder = Builder(self.train, columns, self.bins, head, self.start, settings)
+        self.first_loss = self.train.mean_loss(CHECKED_CELLS)
         self.held_out: list[Tracked] = []
         self.rounds: list[list[Tree]] = []
         self.weights: list[float] = self.start.weights.tolist()
@@ -81,6 +84,15 @@ class Booster:
         for round in dropped:
             self.weights[round] *= 1 - share
             self.weight_updates[round] += 1
+
+    def check_converging(self) -> None:
+        """Refuse a model whose training loss has run away."""
+        loss = self.train.mean_loss(CHECKED_CELLS)
+        if not loss - self.first_loss <= 100 * abs(self.first_loss):
+            raise ValueError(
+                f"Training diverged: the loss rose from {self.first_loss:.3g} to {loss:.3g}. "
+                "Lower learning_rate."
+            )
 
     def forest(self, weights: list[float], weight_updates: list[int]) -> Forest:
         """Return the forest as it was when its rounds had these weights."""

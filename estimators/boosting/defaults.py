@@ -34,7 +34,7 @@ PLAIN = {
 def randomised(n_rows: int) -> dict[str, Any]:
     """Return the settings for a fit whose length the data decides."""
     return PLAIN | {
-        "min_rows": min(max(n_rows // 2000, 1), 20),
+        "min_rows": min(max(n_rows // 10_000, 1), 20),
         "max_features": 0.3,
         "subsample": 0.8,
         "split_noise": 30.0,

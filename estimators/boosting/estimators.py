@@ -33,7 +33,7 @@ class BoostedTreesClassifier(Classifier, BoostedTrees):
     max_depth : int or None, default=None
         The most splits between the root and a leaf.
     min_samples_leaf : int or "auto", default="auto"
-        The fewest rows in a leaf: for "auto", one per 2,000 training rows, from 1 to 20.
+        The fewest rows in a leaf: for "auto", one per 10,000 training rows, from 1 to 20.
     l2_regularization : float or "auto", default="auto"
         The L2 penalty on leaf values. "auto" is the mean weighted hessian of three rows.
     l1_regularization : float, default=0.0

@@ -122,6 +122,7 @@ class _Plan:
         features = groups["features"].ravel()
         places = np.zeros(len(self.bins.sources) + 1, dtype=np.intp)
         places[features] = np.arange(len(features))
+        places = places[:-1]  # without the entry of the empty lanes
         cells = GROUP_SIZE * groups["origin"][places // GROUP_SIZE] + places % GROUP_SIZE
         layout = Layout(groups, places, len(sections), n_pairs=len(dense) // 2)
         rows = self._dense_rows(dense, width, n_threads)

@@ -82,7 +82,7 @@ class Training:
             while booster.n_rounds < total:
                 booster.add_round()
                 progress.step()
-        self._tune_thresholds(held_out)
+        self._conclude(booster, held_out)
         return Outcome(booster.forest(booster.weights, booster.weight_updates), rate)
 
     def _add_monitored(self, split: Split, rate: float, most: int, trim: bool) -> Outcome:
@@ -97,7 +97,7 @@ class Training:
                 if monitor.record() and trim:
                     at_best = booster.weights[:], booster.weight_updates[:]
                 progress.step(score=monitor.scores[-1])
-        self._tune_thresholds(held_out)
+        self._conclude(booster, held_out)
         forest = booster.forest(*at_best if trim else (booster.weights, booster.weight_updates))
         kept = slice(monitor.best + 1 if trim else None)
         return Outcome(
@@ -109,7 +109,8 @@ class Training:
             turned=monitor.exhausted or monitor.best < 0.8 * len(monitor.scores),
         )
 
-    def _tune_thresholds(self, held_out: Tracked | None) -> None:
+    def _conclude(self, booster: Booster, held_out: Tracked | None) -> None:
+        booster.check_converging()
         if held_out is not None and self.head.tunes_thresholds:
             rows = held_out.selection
             self.head.tune_thresholds(rows.targets, held_out.raw, rows.weights)
