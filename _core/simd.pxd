@@ -57,6 +57,10 @@ cdef extern from "simd.h" nogil:
     # a[k] = b[k] = source[order[k]] for k < 8. One instruction where LANES >= 8.
     void permute_eight(const uint32_t* source, const uint32_t* order, uint32_t* a, uint32_t* b)
 
+    Doubles widen(const float* source)  # reads as many floats as a vector holds doubles
+    double sum_doubles(Doubles values)  # in an order that depends on the level
+    void keep_scalar()  # call it in a loop that vectorising would only slow down
+
     uint64_t bits_of(double value)
     double from_bits(uint64_t bits)
     int popcount "__builtin_popcount"(uint32_t bits)

@@ -62,7 +62,8 @@ cdef class Ascent:
     dual : ndarray of shape (n_rows, n_outputs)
         The dual variables, which are changed in place.
     mean_dual : ndarray of shape (n_rows, n_outputs)
-        Their mean over the last epoch's snapshots, which matches `centre`.
+        Their mean over the last epoch's snapshots, which matches `centre`. It is kept up only
+        while columns differ in reach: without damping, the latest duals certify better.
     centre : ndarray of shape (n_columns + 1, n_outputs)
     """
 
@@ -283,8 +284,9 @@ cdef inline inlined climb(
             dual[k] = 0 if isnan(block.y[k]) else dual[k]
             change[k] = dual[k] - change[k]
             n_moved += change[k] != 0
-        for k in range(width):
-            self.mean_duals[i, k] = dual[k] - stretch.lag * change[k]
+        if not self.even_reach:
+            for k in range(width):
+                self.mean_duals[i, k] = dual[k] - stretch.lag * change[k]
         if not n_moved:
             self.rests[i] += self.rests[i] < LONGEST_REST
             continue
@@ -310,7 +312,8 @@ cdef inline inlined look_ahead(Ascent self, Py_ssize_t visit, Py_ssize_t width) 
     prefetch_row(&self.X, i)
     prefetch_bytes(self.y + i * width, width * sizeof(double))
     prefetch_bytes(&self.duals[i, 0], width * sizeof(double))
-    prefetch_bytes(&self.mean_duals[i, 0], width * sizeof(double))
+    if not self.even_reach:
+        prefetch_bytes(&self.mean_duals[i, 0], width * sizeof(double))
     if self.row_weights != NULL:
         prefetch(self.row_weights + i)
 

@@ -7,13 +7,16 @@ vectors. Arithmetic is in double precision whatever X holds.
 from libc.stdint cimport int32_t, int64_t
 
 from headwood._core.linear.matrix cimport Rows
-from headwood._core.simd cimport LANES, Doubles, doubles_of, inlined, prefetch
-
-
-cdef extern from "simd.h" nogil:
-    Doubles widen(const float* source)  # reads as many floats as a vector holds doubles
-    double sum_doubles(Doubles values)  # in an order that depends on the level
-    void keep_scalar()  # for a loop that the compiler would only slow down by vectorising
+from headwood._core.simd cimport (
+    LANES,
+    Doubles,
+    doubles_of,
+    inlined,
+    keep_scalar,
+    prefetch,
+    sum_doubles,
+    widen,
+)
 
 cdef enum:
     VECTOR = LANES // 2  # doubles

@@ -16,14 +16,12 @@ from headwood._core.linear.rows cimport (
     VECTOR,
     Operands,
     apply,
-    keep_scalar,
     prefetch_row,
     row_at,
     stride_for,
-    sum_doubles,
 )
 from headwood._core.losses.base cimport Block, Loss, n_cells, rows_of, weigh
-from headwood._core.simd cimport Doubles, doubles_of, outlined
+from headwood._core.simd cimport Doubles, doubles_of, keep_scalar, outlined, sum_doubles
 
 import numpy as np
 

@@ -17,7 +17,7 @@ from threadpoolctl import threadpool_info
 from headwood import SDCAClassifier, SDCAClassifierCV, SDCARegressor, SDCARegressorCV
 from headwood.heads import MultiLabelHead
 from headwood.progress import Progress
-from tests.linear.cases import LOSSES, model, table, target, text
+from tests.linear.cases import LOSSES, best_objective, model, table, target, text
 
 ESTIMATORS = [
     SDCAClassifier(),
@@ -247,3 +247,16 @@ def test_x_is_not_copied(estimator, layout):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 0.25 * 8 * X.size
+
+
+@pytest.mark.parametrize(("l2", "l1"), [(1.0, 0.0), (0.0, 1.0), (0.0, 0.0)])
+@pytest.mark.parametrize(
+    "X", [np.zeros((30, 2)), sparse.csr_array((30, 300))], ids=["dense", "sparse"]
+)
+@pytest.mark.parametrize("loss", LOSSES)
+def test_empty_columns_leave_the_best_constant(loss, X, l2, l1):
+    y, ones = target(table(30, 2), loss), np.ones(30)
+    fitted = model(loss, l2, l1).fit(X, y)
+    assert not fitted.coef_.any()
+    best = best_objective(loss, np.zeros((30, 1)), y, ones, 0, 0)
+    assert fitted.objective_ == pytest.approx(best, rel=2e-4)
