@@ -167,7 +167,7 @@ class Estimator(BaseEstimator):
         y = self._read_y(y)
         table = self._reread(X) if keep else self._learn_x(X, categorical_features, sample_weight)
         weights = read_weights(sample_weight, table.n_rows)
-        _check_length(y, table.n_rows)
+        check_length(y, table.n_rows)
         if keep:
             self._keep_head(y, weights)
         else:
@@ -245,16 +245,20 @@ class Estimator(BaseEstimator):
             self.feature_names_in_ = np.array(self._schema.names, dtype=object)
         return table
 
-    def _learn_y(self, y: Target, weights: Floats | None) -> None:
+    def _learn_y(self, y: Target, weights: Floats | None, **head_parameters: object) -> None:
         self.head_ = self._choose_head(y, weights) if self.head is None else clone(self.head)
+        self.head_.set_params(**head_parameters)
         self._fitted_settings = self._head_settings()
         self._n_targets = None  # known once y is encoded
         self._fit_head(y, weights)
 
     def _reread(self, X: Features) -> Table:
+        self._check_same_offset()
+        return self._schema.read(X)
+
+    def _check_same_offset(self) -> None:
         if not self._schema.has_offset(self.offset_column):
             raise ValueError("offset_column cannot change in a warm start. Set warm_start=False.")
-        return self._schema.read(X)
 
     def _read_y(self, y: Target) -> Target:
         if y is None:
@@ -264,7 +268,7 @@ class Estimator(BaseEstimator):
 
     def _encode(self, y: Target, n_rows: int) -> Floats:
         targets = self.head_.targets(y)
-        _check_length(targets, n_rows)
+        check_length(targets, n_rows)
         if self._n_targets not in (None, targets.shape[1]):
             raise ValueError(f"y has {targets.shape[1]} columns, but had {self._n_targets} at fit.")
         return targets
@@ -276,12 +280,15 @@ class Estimator(BaseEstimator):
         self.head_.fit(y, weights)
 
     def _keep_head(self, y: Target, weights: Floats | None) -> None:
+        self._check_same_head()
+        self.head_ = copy(self.head_)  # the engine may tune its thresholds, and then fail
+
+    def _check_same_head(self) -> None:
         if (settings := self._head_settings()) != self._fitted_settings:
             raise ValueError(
                 f"A warm start cannot change the loss or head, from {self._fitted_settings} to "
                 f"{settings}. Set warm_start=False."
             )
-        self.head_ = copy(self.head_)  # the engine may tune its thresholds, and then fail
 
     def _head_settings(self) -> dict[str, object]:
         """Return the plain parameters that decide what the raw scores mean."""
@@ -478,7 +485,7 @@ class Regressor(RegressorMixin, Estimator):
         self.head_.fit(y, weights)
 
 
-def _check_length(y: Target, n_rows: int) -> None:
+def check_length(y: Target, n_rows: int) -> None:
     shape = (len(y),) if isinstance(y, Labels | list | tuple) else np.shape(y)
     if shape[:1] != (n_rows,):
         raise ValueError(

@@ -72,6 +72,32 @@ class Schema:
         columns = [self._encode(j, column) for j, column in enumerate(source.columns())]
         return self._table(columns, source.n_rows)
 
+    def read_and_grow(self, X: Features, sample_weight: Weights) -> tuple["Schema", Table]:
+        """Read X under a schema that has its new levels too: this one, if it brings none."""
+        table = self.read(X)
+        gapped = [j for j in self.levels if np.isnan(_take_column(table.values, j)).any()]
+        if not gapped:
+            return self, table
+        weights = read_weights(sample_weight, table.n_rows)
+        levels, kinds = dict(self.levels), dict(self.kinds)
+        for j, column in enumerate(open_source(X).columns()):
+            if j not in gapped:
+                continue
+            found, _ = _learn_levels(column, None if weights is None else weights > 0)
+            if len(added := self.unknown(j, found)):
+                levels[j] = _merge_sorted(levels[j], added)
+                kinds[j] = column.kind  # a column of gaps alone had none
+        if all(levels[j] is self.levels[j] for j in gapped):
+            return self, table
+        kinds = {j: kind for j, kind in kinds.items() if kind != "numbers"}
+        grown = replace(self, levels=levels, kinds=kinds)
+        return grown, grown.read(X)
+
+    def unknown(self, position: int, levels: Array) -> Array:
+        """Return those of some levels that a categorical column does not have."""
+        codes = self._codes[position]
+        return levels.compress([level not in codes for level in levels.tolist()])
+
     def describe(self, position: int) -> str:
         """Name a column for a message: ``column 'age'``, or ``column 3``."""
         return f"column {position if self.names is None else self.names[position]!r}"
@@ -230,6 +256,13 @@ def _learn_levels(column: Column, rows: Mask | None) -> tuple[Array, Array]:
         levels = levels[levels >= 0]
     levels = np.array(sorted(set(levels.tolist())), dtype=levels.dtype)
     return levels, categories.recode(positions_of(levels))
+
+
+def _merge_sorted(levels: Array, added: Array) -> Array:
+    if not len(levels):
+        return added
+    levels = levels.astype(np.result_type(levels, added), copy=False)
+    return np.insert(levels, np.searchsorted(levels, added), added)
 
 
 def _take_column(values: Values, position: int) -> Array:

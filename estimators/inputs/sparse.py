@@ -29,8 +29,11 @@ def read_sparse(matrix: Any, name: str) -> "csr_array[Any, tuple[int, int]]":
         tidy = csr_array((data, indices, pointer), shape=matrix.shape, copy=True)
         tidy.sum_duplicates()
         data, indices, pointer = tidy.data, tidy.indices, tidy.indptr
-    data = np.ascontiguousarray(as_floats(data))
-    result = csr_array((data, indices, pointer), shape=matrix.shape)
+    # SciPy's constructor would check all this again, which is most of the cost of a short matrix.
+    result = csr_array.__new__(csr_array)
+    vars(result).update(vars(matrix))
+    result.data = np.ascontiguousarray(as_floats(data))
+    result.indices, result.indptr = indices, pointer
     result.has_canonical_format = True
     return result
 
