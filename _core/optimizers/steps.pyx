@@ -1,0 +1,100 @@
+"""One step of a rule over whole arrays, or over some of their rows, in one pass over memory."""
+
+from cython.parallel cimport prange
+from libc.string cimport memcpy, memset
+
+from headwood._core.buffers cimport address_of
+from headwood._core.optimizers.rules cimport Rule, Vector, apply_rule, filled, read_rule
+from headwood._core.simd cimport Doubles, Floats, inlined
+
+cdef enum:
+    BLOCK = 1 << 16  # bytes of a dense array in one task
+    BYTES_PER_THREAD = 1 << 18  # of gradient, that repay waking a thread
+
+cdef struct Arrays:
+    char* gradient
+    char* weight
+    char* first  # NULL where the rule has no such slot
+    char* second
+
+
+def take_step(rule, double rate, weights, gradient, slots, rows, int n_threads):
+    """Update `weights` and `slots` in place. The result does not depend on `n_threads`.
+
+    All arrays are C-ordered, and all float32 or all float64. Slots are shaped like the weights.
+    So is the gradient, unless it holds only `rows`: distinct positions along the first axis.
+    """
+    cdef Rule step = read_rule(rule, rate)
+    first, second = (*slots, None, None)[:2]
+    cdef Arrays arrays = Arrays(
+        address_of(gradient), address_of(weights), address_of(first), address_of(second)
+    )
+    cdef const Py_ssize_t* chosen = <Py_ssize_t*>address_of(rows)
+    cdef Py_ssize_t task, size = gradient.nbytes
+    cdef bint is_single = weights.itemsize == 4
+    if size == 0:
+        return
+    cdef Py_ssize_t span = BLOCK if rows is None else size // len(rows)
+    n_threads = max(1, min(n_threads, size // BYTES_PER_THREAD))
+    for task in prange((size + span - 1) // span, nogil=True, num_threads=n_threads):
+        step_span(
+            step,
+            moved(arrays, task * span, (task if chosen == NULL else chosen[task]) * span),
+            min(span, size - task * span),
+            is_single,
+        )
+
+
+cdef inline Arrays moved(Arrays arrays, Py_ssize_t in_gradient, Py_ssize_t in_state) noexcept nogil:
+    arrays.gradient += in_gradient
+    arrays.weight += in_state
+    arrays.first += in_state if arrays.first != NULL else 0
+    arrays.second += in_state if arrays.second != NULL else 0
+    return arrays
+
+
+cdef void step_span(Rule rule, Arrays arrays, Py_ssize_t size, bint is_single) noexcept nogil:
+    if is_single:
+        step_vectors(rule, arrays, size, <Floats*>NULL)
+    else:
+        step_vectors(rule, arrays, size, <Doubles*>NULL)
+
+
+cdef void step_vectors(Rule rule, Arrays arrays, Py_ssize_t size, Vector* kind) noexcept nogil:
+    cdef Py_ssize_t start = 0, width = sizeof(Vector)
+    while start + width <= size:
+        step_vector(&rule, arrays, start, width, kind)
+        start += width
+    if start < size:
+        step_vector(&rule, arrays, start, size - start, kind)
+
+
+cdef inline inlined step_vector(
+    const Rule* rule, Arrays arrays, Py_ssize_t start, Py_ssize_t size, Vector* kind
+) noexcept nogil:
+    cdef Vector gradient, weight, first, second
+    load(&gradient, arrays.gradient, start, size)
+    load(&weight, arrays.weight, start, size)
+    load(&first, arrays.first, start, size)
+    load(&second, arrays.second, start, size)
+    apply_rule(rule, gradient, &weight, &first, &second, filled(weight, 1))
+    store(weight, arrays.weight, start, size)
+    store(first, arrays.first, start, size)
+    store(second, arrays.second, start, size)
+
+
+cdef inline inlined load(
+    Vector* vector, const char* array, Py_ssize_t start, Py_ssize_t size
+) noexcept nogil:
+    cdef Vector lanes
+    memset(&lanes, 0, sizeof(Vector))
+    if array != NULL:
+        memcpy(&lanes, array + start, size)
+    vector[0] = lanes
+
+
+cdef inline inlined store(
+    Vector vector, char* array, Py_ssize_t start, Py_ssize_t size
+) noexcept nogil:
+    if array != NULL:
+        memcpy(array + start, &vector, size)

@@ -1,0 +1,21 @@
+"""Step rules and schedules, for the online estimators and for any NumPy arrays."""
+
+from .averaging import ExponentialMovingAverage
+from .base import Optimizer, OptimizerState
+from .rules import FTRL, SGD, Adagrad, Adam, Adamax
+from .schedules import CosineDecay, ExponentialDecay, InverseTimeDecay, Schedule
+
+__all__ = [
+    "FTRL",
+    "SGD",
+    "Adagrad",
+    "Adam",
+    "Adamax",
+    "CosineDecay",
+    "ExponentialDecay",
+    "ExponentialMovingAverage",
+    "InverseTimeDecay",
+    "Optimizer",
+    "OptimizerState",
+    "Schedule",
+]
