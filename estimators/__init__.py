@@ -4,11 +4,14 @@ from ._core.dispatch import LEVEL as SIMD_LEVEL
 from .boosting import BoostedTreesClassifier, BoostedTreesRegressor
 from .linear import SDCAClassifier, SDCAClassifierCV, SDCARegressor, SDCARegressorCV
 from .scoring import scorer
+from .online import OnlineClassifier, OnlineRegressor
 
 __all__ = [
     "SIMD_LEVEL",
     "BoostedTreesClassifier",
     "BoostedTreesRegressor",
+    "OnlineClassifier",
+    "OnlineRegressor",
     "SDCAClassifier",
     "SDCAClassifierCV",
     "SDCARegressor",

@@ -1,0 +1,19 @@
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+class Batches:
+    def __init__(
+        self,
+        X: Any,
+        order: NDArray[np.intp],
+        batch_size: int,
+        stride: int,
+        skipped: int,
+        has_intercept: bool,
+    ) -> None: ...
+    @property
+    def n_visits(self) -> int: ...
+    @property
+    def batch_size(self) -> int: ...

@@ -1,0 +1,122 @@
+"""A weight with its state beside it, and what happens to it while no row touches it.
+
+A cell is four floats: the weight, the rule's two slots, and the weight's moving average. Under a
+penalty or averaging, four more follow: the penalty clock and the step count at the cell's last
+update, each as the sum of two floats. A cell of zeros is one that no row has touched.
+"""
+
+from libc.math cimport copysign, fabs
+from libc.stdint cimport int64_t
+
+from headwood._core.elementary cimport exp
+from headwood._core.lanes cimport floats_max, gather_quads, scatter_quads
+from headwood._core.optimizers.rules cimport Rule, blend, divisor, magnitude, positive
+from headwood._core.simd cimport LANES, Floats, floats_greater, floats_of, inlined, pick_floats
+
+cdef enum:
+    QUAD = 16  # bytes in four floats
+
+cdef struct Cells:  # one in each lane
+    Floats weight
+    Floats first
+    Floats second  # the default method has one slot, and keeps its column's scale here
+    Floats average
+
+cdef struct Upkeep:  # what is done to all weights at every step, and so is put off
+    double l1
+    double l2
+    double forgetting  # minus the logarithm of the average's decay, or 0 for no average
+    bint is_scaled
+    int64_t intercept  # the offset of the one column that bears no penalty
+
+
+cdef inline inlined catch_up(
+    Cells* cells, const char* table, const int64_t* offsets, const Upkeep* upkeep,
+    const Rule* rule, double clock, double n_steps,
+) noexcept nogil:
+    """Apply the upkeep that is due to cells that were gathered from `offsets`."""
+    cdef Floats stamps[4]
+    cdef Floats exposure, scale, share
+    gather_quads(table + QUAD, offsets, stamps)
+    if upkeep.l1 > 0 or upkeep.l2 > 0:
+        exposure = time_since(stamps, clock) / divisor(rule, cells.first, cells.second)
+        scale = positive(cells.second) if upkeep.is_scaled else floats_of(1)
+        cells.weight = shrunk(cells.weight, exposure * penalised(offsets, upkeep), scale, upkeep[0])
+    if upkeep.forgetting > 0:
+        share = forgotten(time_since(stamps + 2, n_steps), upkeep.forgetting)
+        cells.average = blend(cells.average, cells.weight, share)
+
+
+cdef inline inlined stamp(
+    char* table, const int64_t* offsets, double clock, double n_steps
+) noexcept nogil:
+    cdef Floats stamps[4]
+    split(clock, stamps)
+    split(n_steps, stamps + 2)
+    scatter_quads(table + QUAD, offsets, stamps)
+
+
+cdef inline inlined split(double time, Floats* parts) noexcept nogil:
+    cdef float high = <float>time
+    parts[0] = floats_of(high)
+    parts[1] = floats_of(<float>(time - high))
+
+
+cdef inline Floats time_since(const Floats* then, double time) noexcept nogil:
+    cdef Floats now[2]
+    split(time, now)
+    return (now[0] - then[0]) + (now[1] - then[1])
+
+
+cdef inline Floats penalised(const int64_t* offsets, const Upkeep* upkeep) noexcept nogil:
+    """Return 0 in the intercept's lane, and 1 in the others."""
+    cdef Floats result
+    cdef Py_ssize_t lane
+    for lane in range(LANES):
+        (<float*>&result)[lane] = offsets[lane] != upkeep.intercept
+    return result
+
+
+cdef inline Floats shrunk(
+    Floats weights, Floats exposures, Floats scales, Upkeep upkeep
+) noexcept nogil:
+    """Follow dw/dt = -l2 * w - l1 * sign(w) for a time of exposure / scale**2.
+
+    The solution is exact, so one long wait equals many short ones and no strength is unstable.
+    """
+    cdef Floats result
+    cdef Py_ssize_t lane
+    cdef double weight, scale, time, kept, size, inverse_l2 = 1 / max(upkeep.l2, 1e-300)
+    for lane in range(LANES):
+        weight, scale = (<float*>&weights)[lane], (<float*>&scales)[lane]
+        time = (<float*>&exposures)[lane] / (scale * scale)
+        kept = exp(-upkeep.l2 * time)
+        time = time if upkeep.l2 * time < 1e-8 else (1 - kept) * inverse_l2
+        size = fabs(weight) * kept - upkeep.l1 * time
+        (<float*>&result)[lane] = <float>(copysign(size, weight) if size > 0 else 0)
+    return result
+
+
+cdef inline Floats forgotten(Floats n_steps, double forgetting) noexcept nogil:
+    """Return the share of a moving average that some steps replace."""
+    cdef Floats result
+    cdef Py_ssize_t lane
+    for lane in range(LANES):
+        (<float*>&result)[lane] = <float>(1 - exp(-forgetting * (<float*>&n_steps)[lane]))
+    return result
+
+
+cdef inline Floats rescale(Cells* cells, Floats peaks) noexcept nogil:
+    """Raise each column's scale to its largest magnitude so far, and return the reciprocals.
+
+    The weight shrinks as the scale grows, so a value of record size cannot throw the score off.
+    """
+    cdef Floats scale = floats_max(cells.second, magnitude(peaks))
+    cdef Floats inverse = floats_of(1) / positive(scale)
+    cdef Floats ratio = cells.second * inverse
+    ratio = pick_floats(floats_greater(scale, cells.second), ratio, floats_of(1))
+    cells.weight *= ratio
+    cells.average *= ratio
+    cells.first *= ratio * ratio
+    cells.second = scale
+    return inverse

@@ -1,0 +1,6 @@
+"""Linear models that learn by gradient steps, from a data set or from a stream."""
+
+from .classifier import OnlineClassifier
+from .regressor import OnlineRegressor
+
+__all__ = ["OnlineClassifier", "OnlineRegressor"]

@@ -1,0 +1,270 @@
+"""What `fit` and `partial_fit` share: parameters, passes, and reading the weights.
+
+The weight table changes in place. Every call that trains takes a checkpoint of the cells that its
+rows touch, so that a failure leaves the model as it was.
+"""
+
+from collections.abc import Callable, Mapping
+from typing import Self
+
+import numpy as np
+from sklearn.utils.validation import check_is_fitted
+
+from ..base import Estimator
+from ..holdout import split_rows
+from ..inputs import Labelled, Table
+from ..inputs.design import (
+    Design,
+    coefficient_names,
+    design_matrix,
+    offset_columns,
+    refuse_non_finite,
+)
+from ..optimizers import Adagrad, Optimizer
+from ..parameters import Either, Flag, Instance, Integer, Number, Rule, check_parameters
+from ..progress import progress_bar
+from ..typing import Array, Features, Floats, Integers, Target, Weights
+from .training import History, Plan, Rows, run_pass
+from .weights import Method, WeightTable
+
+DEFAULT_OPTIMIZER = Adagrad(0.8, initial_accumulator=4.0)  # in units that the kernel finds
+PYTHON_BATCH_SIZE = 32  # rows that share the cost of calling a head written in NumPy
+
+RULES: Mapping[str, Rule] = {
+    "optimizer": Instance(Optimizer, also=(None,)),
+    "batch_size": Integer(1, also=("auto",)),
+    "max_iter": Integer(1),
+    "shuffle": Flag(),
+    "average": Number(0, 1, open_low=True, open_high=True, also=(False,)),
+    "l1_regularization": Number(0),
+    "l2_regularization": Number(0),
+    "fit_intercept": Flag(),
+    "early_stopping": Flag(),
+    "validation_fraction": Either(Number(0, 1, open_low=True, open_high=True), Integer(1)),
+    "n_iter_no_change": Integer(1),
+    "tol": Number(0),
+}
+
+
+class OnlineModel(Estimator):
+    """Runs passes over a data set, and publishes the weights on demand."""
+
+    optimizer: Optimizer | None
+    batch_size: int | str
+    max_iter: int
+    shuffle: bool
+    average: float
+    l1_regularization: float
+    l2_regularization: float
+    fit_intercept: bool
+    early_stopping: bool
+    validation_fraction: float
+    n_iter_no_change: int
+    tol: float
+
+    n_iter_: int
+    validation_score_: Floats
+    _table: WeightTable
+    _history: History
+
+    def fit(
+        self,
+        X: Features,
+        y: Target,
+        sample_weight: Weights = None,
+        *,
+        X_val: Features = None,
+        y_val: Target = None,
+        sample_weight_val: Weights = None,
+    ) -> Self:
+        """Make up to `max_iter` passes over the rows.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or data frame of shape (n_rows, n_features)
+            Finite numbers, and categories.
+        y : array-like
+            The targets, in any form that the head takes.
+        sample_weight : array-like of shape (n_rows,), optional
+            The rows' weights. A row of weight zero is left out.
+        X_val, y_val, sample_weight_val : optional
+            Rows on which to stop early, whatever `early_stopping` says.
+
+        Returns
+        -------
+        self
+        """
+        with self._all_or_nothing():
+            is_warm = self.__sklearn_is_fitted__() and bool(self.warm_start)
+            data = self._read_training(X, y, sample_weight, keep=is_warm)
+            plan, rows = self._make_plan(), self._rows(*data)
+            restore = self._prepare(plan, rows, is_warm)
+            try:
+                chosen, held_out = self._split(data, rows, X_val, y_val, sample_weight_val)
+                self._run_passes(plan, rows, chosen, held_out, is_warm)
+            except BaseException:
+                restore()
+                raise
+        return self
+
+    def prune(self) -> Self:
+        """Forget the optimizer state of the columns whose coefficients are all zero.
+
+        Predictions stay the same, and a pickle shrinks to the non-zero coefficients. Further
+        training takes those columns for new ones.
+
+        Returns
+        -------
+        self
+        """
+        check_is_fitted(self)
+        self._table = self._table.pruned()
+        return self
+
+    @property
+    def coef_names_(self) -> Array:
+        """The name of each coefficient. A level of a category is named `column=level`."""
+        check_is_fitted(self)
+        return coefficient_names(self._schema)
+
+    @property
+    def n_steps_(self) -> int:
+        """The number of batches learnt from."""
+        check_is_fitted(self)
+        return self._history.n_steps
+
+    @property
+    def progressive_loss_(self) -> float:
+        """The mean loss of the rows so far, each predicted before it was first learnt from."""
+        check_is_fitted(self)
+        history = self._history
+        return history.total_loss / history.total_weight if history.total_weight else np.nan
+
+    # What the classifier or the regressor redefines.
+
+    def _class_shares(self) -> Floats | None:
+        return None
+
+    def _finds_origin(self) -> bool:
+        return False
+
+    # Reading the model.
+
+    def _coefficients(self) -> Floats:
+        check_is_fitted(self)
+        coefficients = self._table.coefficients().T
+        coefficients[:, list(offset_columns(self._schema))] = 1
+        return coefficients
+
+    def _intercepts(self) -> Floats:
+        check_is_fitted(self)
+        return self._history.origin + self._table.intercepts()
+
+    def _raw_scores(self, table: Table) -> Floats:
+        return self._scores(design_matrix(table, self._schema), None)
+
+    def _scores(self, design: Design, offset: Floats | None) -> Floats:
+        raw = self._table.multiply(design)
+        if not np.isfinite(raw).all():
+            refuse_non_finite(design, self._schema)
+        raw += self._history.origin + self._table.intercepts()
+        return raw if offset is None else raw + offset[:, np.newaxis]
+
+    # Training.
+
+    def _make_plan(self) -> Plan:
+        check_parameters(self, RULES)
+        optimizer = DEFAULT_OPTIMIZER if self.optimizer is None else self.optimizer
+        optimizer.check()
+        rule, loss = optimizer.rule_from_zeros(), self.head_.compiled_loss()
+        l1, l2 = float(self.l1_regularization), float(self.l2_regularization)
+        if (l1 or l2) and (rule.l1 or rule.l2):
+            raise ValueError(
+                f"Both {type(self).__name__} and {optimizer!r} have an l1_regularization or "
+                "l2_regularization. Set the penalties on one of them."
+            )
+        automatic_size = PYTHON_BATCH_SIZE if loss is None else 1
+        return Plan(
+            head=self.head_,
+            loss=loss,
+            optimizer=optimizer,
+            method=Method(rule, self.optimizer is None, l1, l2, float(self.average)),
+            batch_size=automatic_size if isinstance(self.batch_size, str) else int(self.batch_size),
+            shuffle=self.shuffle,
+            class_probs=self._class_shares(),
+            has_intercept=self.fit_intercept,
+            finds_origin=self._finds_origin(),
+            encoded={},
+        )
+
+    def _rows(self, table: Table, targets: Floats, weights: Floats | None) -> Rows:
+        skipped = -1 if table.offset is None else offset_columns(self._schema)[0]
+        return Rows(design_matrix(table, self._schema), targets, weights, table.offset, skipped)
+
+    def _prepare(self, plan: Plan, rows: Rows, is_warm: bool) -> Callable[[], None]:
+        """Start a table, or suit the present one to the plan. Return what undoes the training."""
+        if not is_warm:
+            n_outputs = self.head_.n_outputs_
+            self._table = WeightTable.start(rows.design.shape[1], n_outputs, plan.method)
+            self._history = History(self._seed(), np.zeros(n_outputs))
+            return lambda: None
+        if plan.method != self._table.method:
+            self._table = self._table.with_method(plan.method)
+        return self._table.checkpoint(rows.design)
+
+    def _split(
+        self, data: Labelled, rows: Rows, X_val: Features, y_val: Target, weights_val: Weights
+    ) -> tuple[Integers, Rows | None]:
+        """Return the positions to train on, and the rows to validate on if any are needed."""
+        if X_val is not None or y_val is not None or weights_val is not None:
+            return rows.weighty(), self._rows(*self._read_labelled(X_val, y_val, weights_val))
+        if not self.early_stopping and not self.head_.tunes_thresholds:
+            return rows.weighty(), None
+        seed, stratify = self._history.seed, self.head_.stratifies
+        chosen, held_out = split_rows(data, self.validation_fraction, seed, stratify)
+        return chosen, rows.take(held_out)
+
+    def _run_passes(
+        self, plan: Plan, rows: Rows, chosen: Integers, held_out: Rows | None, is_warm: bool
+    ) -> None:
+        """Make the passes of a fit. With held-out rows, end on the best of them."""
+        losses: list[float] = []
+        with progress_bar(self.verbose, self.max_iter, "pass") as progress:
+            for n_done in range(self.max_iter):
+                self._run_pass(plan, rows, chosen, is_repeat=is_warm or n_done > 0)
+                if held_out is None:
+                    progress.step(progressive_loss=self.progressive_loss_)
+                    continue
+                raw = self._scores(held_out.design, held_out.offset)
+                losses.append(self.head_.mean_loss(held_out.targets, raw, held_out.weights))
+                progress.step(validation_loss=losses[-1])
+                if np.argmin(losses) == n_done:
+                    best = self._table.checkpoint(rows.design), self._history, raw
+                if _has_stalled(losses, self.n_iter_no_change, self.tol):
+                    break
+        self.n_iter_, self.validation_score_ = n_done + 1, -np.array(losses)
+        if held_out is not None:
+            restore, self._history, raw = best
+            restore()
+            if self.head_.tunes_thresholds:
+                self.head_.tune_thresholds(held_out.targets, raw, held_out.weights)
+
+    def _run_pass(self, plan: Plan, rows: Rows, chosen: Integers, is_repeat: bool) -> None:
+        try:
+            self._history = run_pass(self._table, self._history, plan, rows, chosen, is_repeat)
+        except FloatingPointError:
+            refuse_non_finite(rows.design, self._schema)
+            advice = (
+                "X, y, the offset or the weights hold numbers too large for float32. Rescale them."
+                if self.optimizer is None
+                else "Lower the learning_rate, scale X and y, or leave optimizer=None."
+            )
+            raise ValueError(f"Training diverged, and the model is unchanged. {advice}") from None
+
+
+def _has_stalled(losses: list[float], patience: int, tol: float) -> bool:
+    """Tell whether the last passes all failed to cut the best earlier loss by the share `tol`."""
+    if len(losses) <= patience:
+        return False
+    best = min(losses[:-patience])
+    return min(losses[-patience:]) >= best - tol * abs(best)

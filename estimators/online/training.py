@@ -1,0 +1,120 @@
+"""One pass over some rows: from the estimator's settings to calls of the kernel."""
+
+from collections.abc import Callable
+from math import isnan
+from typing import NamedTuple
+
+import numpy as np
+
+from .._core.losses import Loss
+from .._core.online import Batches
+from ..heads import Head
+from ..inputs.design import Design
+from ..optimizers import Optimizer
+from ..typing import Floats, Integers
+from .visits import Visits, each_once, stratified
+from .weights import Method, WeightTable
+
+WORK_PER_CALL = 1 << 22  # cells, after which the kernel returns so that Ctrl-C is heard
+WORK_PER_ROW = 16  # what a row costs before its first non-zero, in cells
+
+
+class Plan(NamedTuple):
+    """The checked parameters, in the form that a pass uses."""
+
+    head: Head
+    loss: Loss | None
+    optimizer: Optimizer
+    method: Method
+    batch_size: int
+    shuffle: bool
+    class_probs: Floats | None
+    has_intercept: bool
+    finds_origin: bool
+    encoded: dict[object, tuple[Floats, Floats | None]]  # a class's target and weight, once read
+
+
+class Rows(NamedTuple):
+    """Training rows. Column `skipped` of the design is the offset, or is -1."""
+
+    design: Design
+    targets: Floats
+    weights: Floats | None
+    offset: Floats | None
+    skipped: int
+
+    def weighty(self) -> Integers:
+        """Return the positions of the rows whose weight is not zero."""
+        return np.arange(len(self.targets)) if self.weights is None else self.weights.nonzero()[0]
+
+    def take(self, rows: Integers) -> "Rows":
+        """Return a copy of some rows."""
+        weights, offset = (None if array is None else array[rows] for array in self[2:4])
+        return Rows(self.design[rows], self.targets[rows], weights, offset, self.skipped)
+
+
+class History(NamedTuple):
+    """What training has come to, apart from the weights.
+
+    `origin` is added to all raw scores. It is float64, so that the float32 weights have to
+    account only for how a target varies, however far from zero it lies.
+    """
+
+    seed: int
+    origin: Floats
+    n_steps: int = 0
+    total_loss: float = 0.0  # of rows before they were learnt from
+    total_weight: float = 0.0
+
+
+def run_pass(
+    table: WeightTable, history: History, plan: Plan, data: Rows, rows: Integers, is_repeat: bool
+) -> History:
+    """Train on `rows` in place. Raises FloatingPointError if a number stops being finite."""
+    is_random = plan.shuffle and len(rows) > 1
+    generator = np.random.default_rng([history.seed, history.n_steps]) if is_random else None
+    visits = each_once(rows, data.weights, generator)
+    if plan.class_probs is not None:
+        visits = stratified(visits, data.targets, plan.class_probs)
+    if plan.finds_origin and not history.n_steps:
+        history = history._replace(origin=_find_origin(plan, data, visits.part(0, plan.batch_size)))
+    work_per_row = (data.design.size // len(data.targets) + WORK_PER_ROW) * len(history.origin)
+    length = max(1, WORK_PER_CALL // (work_per_row * plan.batch_size)) * plan.batch_size
+    for start in range(0, len(visits.rows), length):
+        history = _learn(table, history, plan, data, visits.part(start, start + length), is_repeat)
+    return history
+
+
+def _learn(
+    table: WeightTable, history: History, plan: Plan, data: Rows, visits: Visits, is_repeat: bool
+) -> History:
+    rows, weights, scored = visits
+    seed, origin, n_steps, total_loss, total_weight = history
+    targets, raw = data.targets.take(rows, axis=0), origin[np.newaxis].repeat(len(rows), axis=0)
+    if data.offset is not None:
+        raw += data.offset.take(rows)[:, np.newaxis]
+    stride, n_batches = table.cells.strides[0], -(-len(rows) // plan.batch_size)
+    batches = Batches(data.design, rows, plan.batch_size, stride, data.skipped, plan.has_intercept)
+    objective = plan.loss or _derivatives_of(plan.head, targets, raw)
+    rates = plan.optimizer.rates(n_steps, n_batches)
+    if not table.learner.learn(batches, objective, targets, weights, raw, rates, is_repeat):
+        raise FloatingPointError
+    weight = len(rows) if scored is None else float(scored.sum())
+    if weight and not is_repeat:
+        loss = plan.head.mean_loss(targets, raw, scored)
+        if not isnan(loss):  # as it is when no label is known
+            total_loss, total_weight = total_loss + weight * loss, total_weight + weight
+    return History(seed, origin, n_steps + n_batches, total_loss, total_weight)
+
+
+def _derivatives_of(
+    head: Head, targets: Floats, raw: Floats
+) -> Callable[[slice], tuple[Floats, Floats]]:
+    return lambda batch: head.derivatives(targets[batch], raw[batch])
+
+
+def _find_origin(plan: Plan, data: Rows, batch: Visits) -> Floats:
+    """Return the best constant for the first batch, which is the same wherever a chunk ends."""
+    offset = None if data.offset is None else data.offset[batch.rows]
+    weights = None if batch.weights is None else batch.weights / batch.weights.mean()
+    return plan.head.baseline(data.targets[batch.rows], weights, offset)

@@ -1,0 +1,135 @@
+"""The table of weights with their optimizer state: the one fitted thing that changes in place."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from .._core.online import Learner
+from ..inputs.design import Design
+from ..optimizers.arrays import StepRule
+from ..typing import Array, Floats, Integers
+
+EXTRA_COLUMNS = 2  # the intercept's, and a spare one for the kernel's padding
+CACHE_LINE = 64
+
+
+class Method(NamedTuple):
+    """What the kernel does at each step, in the order of `Learner`'s arguments."""
+
+    rule: StepRule
+    is_scaled: bool
+    l1: float
+    l2: float
+    average: float  # the decay, or 0 for none
+
+    @property
+    def meaning(self) -> tuple[object, ...]:
+        """What decides how a cell's state is to be read."""
+        return self.rule.kind, self.is_scaled, self.average
+
+    @property
+    def cell_size(self) -> int:
+        """The floats per weight. Work that is put off needs a record of when it was last done."""
+        is_penalised = (self.l1 or self.l2) and self.rule.kind != "ftrl"
+        return 8 if is_penalised or self.average else 4
+
+
+class WeightTable:
+    """A cell for each column and output, laid out as `_core/online/cells.pxd` describes.
+
+    Untouched cells are zeros, which cost nothing to set up and take no room in a pickle.
+    """
+
+    def __init__(self, cells: Array, tracks: Floats, method: Method) -> None:
+        self.cells, self.tracks, self.method = cells, tracks, method
+        self.n_columns = len(cells) - EXTRA_COLUMNS
+        self.learner = Learner(cells, tracks, *method)
+
+    @classmethod
+    def start(cls, n_columns: int, n_outputs: int, method: Method) -> Self:
+        """Return a table that has learnt nothing."""
+        cells = _untouched_cells(n_columns, n_outputs, method.cell_size)
+        return cls(cells, np.zeros((n_outputs, Learner.TRACK_SIZE)), method)
+
+    def coefficients(self) -> Floats:
+        """Return the weights, of shape (n_columns, n_outputs)."""
+        return self.learner.weights(np.arange(self.n_columns))
+
+    def intercepts(self) -> Floats:
+        """Return the weight of the column of ones, for each output."""
+        return self.learner.weights(np.array([self.n_columns], dtype=np.intp)).ravel()
+
+    def multiply(self, design: Design) -> Floats:
+        """Return the design times the weights, reading only the cells that a short one needs."""
+        if isinstance(design, np.ndarray) or design.nnz >= self.n_columns:
+            with np.errstate(invalid="ignore"):
+                return np.asarray(design @ self.coefficients())
+        weights = self.learner.weights(design.indices.astype(np.intp))
+        arrays = design.data, np.arange(design.nnz), design.indptr
+        return np.asarray(csr_array(arrays, shape=(design.shape[0], design.nnz)) @ weights)
+
+    def checkpoint(self, design: Design) -> Callable[[], None]:
+        """Copy the cells that training on `design` can change, and return what puts them back."""
+        columns: slice | Array = slice(None)
+        if isinstance(design, np.ndarray) or len(design.indices) >= self.n_columns:
+            cells = self.cells.copy()
+        else:
+            columns = design.indices
+            cells = self.cells.take(columns, axis=0)
+        extra, tracks = self.cells[-EXTRA_COLUMNS:].copy(), self.tracks.copy()
+
+        def restore() -> None:
+            self.cells[columns], self.cells[-EXTRA_COLUMNS:], self.tracks[:] = cells, extra, tracks
+
+        return restore
+
+    def with_method(self, method: Method) -> "WeightTable":
+        """Return a table that goes on by another method, in the same cells if they have room."""
+        if method.meaning != self.method.meaning:
+            raise ValueError(
+                "Neither the kind of optimizer nor average can change while training goes on, "
+                "since the state would be misread. Call fit with warm_start=False."
+            )
+        if method.cell_size > self.cells.shape[2]:
+            return _rebuild(self.n_columns, method, self.tracks, *self._touched())
+        return WeightTable(self.cells, self.tracks, method)
+
+    def with_columns(self, places: Integers) -> "WeightTable":
+        """Return a copy with an untouched column before each of the sorted `places`."""
+        columns, cells = self._touched()
+        columns += np.searchsorted(places, columns, side="right")
+        return _rebuild(self.n_columns + len(places), self.method, self.tracks, columns, cells)
+
+    def pruned(self) -> "WeightTable":
+        """Return a copy in which the columns whose weights are all zero are untouched."""
+        columns, cells = self._touched()
+        kept = self.learner.weights(columns).any(axis=1) | (columns == self.n_columns)
+        return _rebuild(self.n_columns, self.method, self.tracks, columns[kept], cells[kept])
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        columns, cells = self._touched()
+        positions = columns.astype(np.min_scalar_type(self.n_columns))
+        return _rebuild, (self.n_columns, self.method, self.tracks, positions, cells)
+
+    def _touched(self) -> tuple[Integers, Array]:
+        columns = np.flatnonzero(self.cells[:-1].any(axis=(1, 2)))
+        return columns, self.cells.take(columns, axis=0)
+
+
+def _rebuild(
+    n_columns: int, method: Method, tracks: Floats, columns: Array, touched: Array
+) -> WeightTable:
+    width = touched.shape[2]
+    cells = _untouched_cells(n_columns, len(tracks), max(width, method.cell_size))
+    cells[columns, :, :width] = touched
+    return WeightTable(cells, np.array(tracks, dtype=np.float64), method)
+
+
+def _untouched_cells(n_columns: int, n_outputs: int, cell_size: int) -> Array:
+    """Return float32 zeros that start on a cache line, so that no cell straddles two."""
+    size = (n_columns + EXTRA_COLUMNS) * n_outputs * cell_size
+    spacious = np.zeros(size + CACHE_LINE // 4, dtype=np.float32)
+    skip = -spacious.ctypes.data % CACHE_LINE // 4
+    return spacious[skip : skip + size].reshape(-1, n_outputs, cell_size)
