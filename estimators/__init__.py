@@ -3,8 +3,8 @@
 from ._core.dispatch import LEVEL as SIMD_LEVEL
 from .boosting import BoostedTreesClassifier, BoostedTreesRegressor
 from .linear import SDCAClassifier, SDCAClassifierCV, SDCARegressor, SDCARegressorCV
-from .scoring import scorer
 from .online import OnlineClassifier, OnlineRegressor
+from .scoring import scorer
 
 __all__ = [
     "SIMD_LEVEL",
