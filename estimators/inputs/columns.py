@@ -126,6 +126,8 @@ def read_categorical(levels: Array, codes: Array, name: str) -> Categories:
 
 def read_floats(values: Any, name: str) -> Floats:
     """Read numbers of any shape as C-ordered float64, with NaN for gaps."""
+    if type(values) is np.ndarray and values.dtype == np.float64 and values.flags.carray:
+        return values
     try:
         array = as_array(values)
     except ValueError as error:

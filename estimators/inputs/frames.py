@@ -10,12 +10,15 @@ from typing import Any
 import narwhals.stable.v2 as nw
 import numpy as np
 from narwhals.dependencies import is_into_dataframe, is_pandas_dataframe, is_polars_dataframe
+from scipy.sparse import issparse
 
 from .columns import Column, Numbers, read_categorical, read_column
 
 
 def is_frame(X: object) -> bool:
     """Tell whether X is a data frame that is held in memory."""
+    if isinstance(X, np.ndarray | list) or issparse(X):  # narwhals is slow to say no
+        return False
     return is_pandas_dataframe(X) or is_polars_dataframe(X) or is_into_dataframe(X)
 
 
