@@ -6,7 +6,7 @@ two columns after those of X: the intercept's, and a spare one that padding poin
 
 cimport cython
 from libc.math cimport fabsf
-from libc.stdint cimport int32_t, int64_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 from libc.string cimport memset
 
 from headwood._core.buffers cimport address_of
@@ -16,7 +16,7 @@ import numpy as np
 
 cdef enum:
     CACHE_LINE = 64
-    ROWS_AHEAD = 4  # at which a row's entries are fetched; its pointer comes twice as early
+    ROWS_AHEAD = 4  # at which a shuffled row is fetched; its pointer comes twice as early
     MOST_FETCHED = 256  # entries of a row, after which the hardware has noticed the stream
 
 cdef float SMALLEST = 1e-30  # values below this count as zero: their weights could overflow
@@ -86,9 +86,10 @@ cdef class Batches:
         cdef Rows X = self.X
         cdef Span row = span_of(&X, self.order[visit])
         cdef Py_ssize_t count = row.count
-        if visit + 2 * ROWS_AHEAD < self.n_visits:
-            prefetch(X.pointer + self.order[visit + 2 * ROWS_AHEAD] * X.index_size)
-            fetch_entries(&X, span_of(&X, self.order[visit + ROWS_AHEAD]))
+        cdef const Py_ssize_t* order = self.order + visit
+        if visit + 2 * ROWS_AHEAD < self.n_visits and order[ROWS_AHEAD] != order[0] + ROWS_AHEAD:
+            prefetch(X.pointer + order[2 * ROWS_AHEAD] * X.index_size)
+            fetch_entries(&X, span_of(&X, order[ROWS_AHEAD]))
         if copy_entries(&X, row, self.stride, offsets, values) or self.skipped >= 0:
             count = drop_zeros(offsets, values, count, self.skipped * self.stride)
         offsets[count], values[count] = X.n_columns * self.stride, 1
@@ -215,9 +216,9 @@ cdef inline bint copy_entries(
     cdef int n_zeros = 0
     if row.start + count > X.n_stored:
         count = row.count
-    if X.index_size == 4:
+    if X.index_size == 4:  # a product of unsigned halves is one instruction at every level
         for i in range(count):
-            offsets[i] = (<const int32_t*>X.indices)[row.start + i] * stride
+            offsets[i] = <uint64_t>(<const uint32_t*>X.indices)[row.start + i] * <uint32_t>stride
     elif X.index_size == 8:
         for i in range(count):
             offsets[i] = (<const int64_t*>X.indices)[row.start + i] * stride

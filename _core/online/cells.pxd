@@ -11,7 +11,15 @@ from libc.stdint cimport int64_t
 from headwood._core.elementary cimport exp
 from headwood._core.lanes cimport floats_max, gather_quads, scatter_quads
 from headwood._core.optimizers.rules cimport Rule, blend, divisor, magnitude, positive
-from headwood._core.simd cimport LANES, Floats, floats_greater, floats_of, inlined, pick_floats
+from headwood._core.simd cimport (
+    LANES,
+    Floats,
+    floats_greater,
+    floats_of,
+    inlined,
+    outlined,
+    pick_floats,
+)
 
 cdef enum:
     QUAD = 16  # bytes in four floats
@@ -30,7 +38,7 @@ cdef struct Upkeep:  # what is done to all weights at every step, and so is put 
     int64_t intercept  # the offset of the one column that bears no penalty
 
 
-cdef inline inlined catch_up(
+cdef inline outlined catch_up(
     Cells* cells, const char* table, const int64_t* offsets, const Upkeep* upkeep,
     const Rule* rule, double clock, double n_steps,
 ) noexcept nogil:
@@ -111,12 +119,11 @@ cdef inline Floats rescale(Cells* cells, Floats peaks) noexcept nogil:
 
     The weight shrinks as the scale grows, so a value of record size cannot throw the score off.
     """
-    cdef Floats scale = floats_max(cells.second, magnitude(peaks))
+    cdef Cells old = cells[0]
+    cdef Floats scale = floats_max(old.second, magnitude(peaks))
     cdef Floats inverse = floats_of(1) / positive(scale)
-    cdef Floats ratio = cells.second * inverse
-    ratio = pick_floats(floats_greater(scale, cells.second), ratio, floats_of(1))
-    cells.weight *= ratio
-    cells.average *= ratio
-    cells.first *= ratio * ratio
-    cells.second = scale
+    cdef Floats ratio = old.second * inverse
+    ratio = pick_floats(floats_greater(scale, old.second), ratio, floats_of(1))
+    cells.weight, cells.average = old.weight * ratio, old.average * ratio
+    cells.first, cells.second = old.first * ratio * ratio, scale
     return inverse

@@ -5,13 +5,13 @@ non-zeros times the outputs, whatever the size of the table.
 """
 
 cimport cython
-from libc.math cimport INFINITY, expm1, isfinite, isnan, log
+from libc.math cimport INFINITY, expm1, fabs, isnan, log
 from libc.stdint cimport int64_t
 
 from headwood._core.buffers cimport address_of
 from headwood._core.lanes cimport gather_quads, scatter_quads
 from headwood._core.losses.base cimport Block, Loss, rows_of
-from headwood._core.online.batches cimport Batches
+from headwood._core.online.batches cimport GROUP, Batches
 from headwood._core.online.cells cimport QUAD, Cells, Upkeep, catch_up, penalised, rescale, stamp
 from headwood._core.online.pace cimport Pace, damped, gradient_factor, observe, reach, tamed
 from headwood._core.optimizers.rules cimport ADAGRAD, FTRL, Rule, apply_rule, read_rule
@@ -19,8 +19,12 @@ from headwood._core.simd cimport LANES, Floats, float_lane, floats_of, inlined
 
 import numpy as np
 
+from headwood._core.losses import Huber
+
 cdef enum:
     CACHED_TABLE = 1 << 23  # bytes, beyond which a row's cells are fetched one row ahead
+
+cdef double MAX_SCORE = 1e19  # whose square overflows float32: a named optimizer has diverged
 
 cdef struct Track:  # the history of one output
     double distinct_weight  # of the rows, each counted once: the penalty stands against these
@@ -136,19 +140,21 @@ cdef class Pass:
     cdef Work work
     cdef Rule rule
     cdef Py_ssize_t room  # in vectors, for the columns of one output
-    cdef double max_step
-    cdef bint is_repeat, is_kinked
-    cdef double score_probe  # zero, or NaN once anything has not been finite
-    cdef float cell_probe[LANES]
+    cdef double max_step, max_score
+    cdef bint is_repeat, is_kinked, is_robust
+    cdef bint has_diverged  # in a score
+    cdef float cell_probe[LANES]  # zeros, until a cell that is not finite leaves a NaN
 
     def __init__(self, Learner model, Batches batch, objective, bint is_repeat):
         self.model, self.batch, self.rule, self.is_repeat = model, batch, model.rule, is_repeat
         if isinstance(objective, Loss):
             self.loss = objective
             self.max_step, self.is_kinked = self.loss.max_step, not isnan(self.loss.quantile)
+            self.is_robust = self.is_kinked or isinstance(objective, Huber)
         else:
             self.derive, self.max_step = objective, INFINITY
-        self.room = batch.capacity // LANES
+        self.max_score = INFINITY if model.upkeep.is_scaled else MAX_SCORE
+        self.room = min(batch.capacity, batch.X.n_columns + 1 + GROUP) // LANES
         self.allocate(model.n_outputs, batch.batch_size)
 
     cdef allocate(self, Py_ssize_t n_outputs, Py_ssize_t n_rows):
@@ -185,27 +191,26 @@ cdef class Pass:
     cdef bint is_finite(self) noexcept:
         cdef int lane
         for lane in range(LANES):
-            self.score_probe += self.cell_probe[lane]
-        return isfinite(self.score_probe)
+            self.has_diverged |= isnan(self.cell_probe[lane])
+        return not self.has_diverged
 
     cdef void score(self, Py_ssize_t k, Block rows) noexcept nogil:
         """Gather one output's cells, and add its scores to the rows' raw scores."""
-        cdef Cells cells
-        cdef Cells* gathered = self.work.cells + k * self.room
+        cdef Cells* cells = self.work.cells + k * self.room
         cdef Floats* inverse_scales = self.work.inverse_scales + k * self.room
         cdef Floats* weights = self.work.by_column
         cdef const Floats* peaks = <Floats*>self.batch.peaks
         cdef const int64_t* offsets = self.batch.offsets
         cdef Py_ssize_t i, v
         for v in range(self.batch.n_vectors):
-            self.model.gather(k, offsets + v * LANES, &cells)
+            self.model.gather(k, offsets + v * LANES, &cells[v])
             if self.model.upkeep.is_scaled:
-                inverse_scales[v] = rescale(&cells, peaks[v])
-            gathered[v], weights[v] = cells, cells.weight
+                inverse_scales[v] = rescale(&cells[v], peaks[v])
+            weights[v] = cells[v].weight
         self.batch.multiply(weights, self.work.by_row)
         for i in range(rows.n_rows):
             (<double*>rows.raw)[i * rows.n_outputs + k] += self.work.by_row[i]
-            self.score_probe += 0 * self.work.by_row[i]
+            self.has_diverged |= not fabs(self.work.by_row[i]) < self.max_score
 
     cdef int differentiate(self, Block rows, Py_ssize_t first) except -1 nogil:
         if self.loss is None:
@@ -256,11 +261,11 @@ cdef class Pass:
                 weight = 1 if rows.weights == NULL else rows.weights[i]
                 total += weight
                 gradient = weight * self.work.gradient[cell]
-                if self.is_kinked:  # no curvature, so the residual tells how far there is to go
+                hessian = 0 if self.is_kinked else weight * self.work.hessian[cell]
+                if self.is_robust:  # its slope is capped, so the residual tells how far to go
                     residual = tamed(pace, weight * (rows.y[cell] - rows.raw[cell]))
                     observe(pace, gradient, residual, weight)
                 else:
-                    hessian = weight * self.work.hessian[cell]
                     observe(pace, gradient, gradient, hessian)
             self.work.row_gradient[i], self.work.row_hessian[i] = gradient, hessian
         return total

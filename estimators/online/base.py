@@ -27,7 +27,7 @@ from ..typing import Array, Features, Floats, Integers, Target, Weights
 from .training import History, Plan, Rows, run_pass
 from .weights import Method, WeightTable
 
-DEFAULT_OPTIMIZER = Adagrad(0.8, initial_accumulator=4.0)  # in units that the kernel finds
+DEFAULT_OPTIMIZER = Adagrad(0.6, initial_accumulator=4.0)  # in units that the kernel finds
 PYTHON_BATCH_SIZE = 32  # rows that share the cost of calling a head written in NumPy
 
 RULES: Mapping[str, Rule] = {

@@ -13,7 +13,7 @@ from sklearn.utils.estimator_checks import (
 )
 
 from headwood import OnlineClassifier, OnlineRegressor
-from headwood.heads import MultiLabelHead, TweedieHead
+from headwood.heads import Head, MultiLabelHead, TweedieHead
 from headwood.online.visits import each_once, stratified
 from headwood.optimizers import FTRL, SGD
 from tests.online.data import problem, widened
@@ -72,6 +72,7 @@ def regression_cases():
         "squared": ({}, y, scores),
         "huber, outliers": ({"loss": "huber"}, wild, scores),
         "median, outliers": ({"loss": "absolute_error"}, wild, scores),
+        "huber, wild start": ({"loss": "huber"}, np.append(1e6, y[1:]), scores),
         "quantile": ({"loss": "quantile", "quantile": 0.9}, y, scores + 1.2816),
         "poisson": ({"loss": "poisson"}, generator.poisson(means), scores / 4),
         "large counts": ({"loss": "poisson"}, generator.poisson(1e4 * means), np.log(1e4 * means)),
@@ -180,3 +181,22 @@ def test_refusals(settings, message):
     X, _, y, _ = problem()
     with pytest.raises(ValueError, match=message):
         OnlineClassifier(**settings).fit(X, y)
+
+
+def test_a_head_may_have_more_outputs_than_targets():
+    class Normal(Head):
+        def initial_raw(self, y, weights=None):
+            return np.array([y.mean(), np.log(y.std())])
+
+        def pointwise_loss(self, y, raw):
+            return ((y - raw[:, 0]) / np.exp(raw[:, 1])) ** 2 / 2 + raw[:, 1]
+
+        def gradient_hessian(self, y, raw):
+            error, precision = raw[:, 0] - y, np.exp(-2 * raw[:, 1])
+            gradient = np.column_stack([error * precision, 1 - error**2 * precision])
+            return gradient, np.column_stack([precision, np.full(len(y), 2)])
+
+    X, scores, _, y = problem(5000)
+    raw = OnlineRegressor(head=Normal(), random_state=0).fit(X, 100 * y).predict_raw(X)
+    assert np.std(raw[:, 0] / 100 - scores) < 0.3
+    assert np.exp(raw[:, 1].mean()) == pytest.approx(100, rel=0.1)

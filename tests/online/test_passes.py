@@ -1,5 +1,11 @@
 """The compiled pass, against an eager one in NumPy and against the exact optimum."""
 
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -7,6 +13,7 @@ from scipy.sparse import csr_array
 from scipy.special import expit, softmax
 
 from headwood import OnlineClassifier, OnlineRegressor, SDCAClassifier
+from headwood._core.dispatch import LEVEL, available_levels
 from headwood.optimizers import FTRL, SGD, Adagrad, Adam, InverseTimeDecay
 from tests.online.data import Squared, problem, widened
 from tests.optimizers import plain
@@ -121,3 +128,18 @@ def test_each_label_equals_its_own_binary_fit():
         known = ~np.isnan(label)
         alone = OnlineClassifier(**settings).fit(X[known], label[known])
         assert_array_equal(coefficients, alone.coef_[0])
+
+
+def test_every_instruction_set_gives_the_same_weights():
+    script = (
+        "from headwood import OnlineClassifier; from tests.online.data import problem;"
+        "X, _, y, _ = problem(n_columns=70); model = OnlineClassifier(l2_regularization=1.0);"
+        "print(model.set_params(shuffle=False).fit(X, y).coef_.tolist())"
+    )
+    X, _, y, _ = problem(n_columns=70)
+    expected = OnlineClassifier(l2_regularization=1.0, shuffle=False).fit(X, y).coef_.tolist()
+    for level in set(available_levels()) - {LEVEL}:
+        environment = os.environ | {"HEADWOOD_SIMD": level}
+        root = Path(__file__).parents[2]
+        printed = subprocess.check_output([sys.executable, "-c", script], env=environment, cwd=root)
+        assert json.loads(printed) == expected

@@ -122,6 +122,12 @@ def test_a_bad_chunk_leaves_no_trace(n_columns, head, value, message):
     assert pickle.dumps(model.set_params(warm_start=False)) == before
 
 
+def test_divergence_is_caught_before_it_overflows():
+    X, _, _, y = problem(10)
+    with pytest.raises(ValueError, match="diverged"):
+        OnlineRegressor(optimizer=SGD(10), shuffle=False).partial_fit(100 * X, y)
+
+
 def test_an_interruption_forgets_the_new_levels_too():
     def rate(step):
         if step > 2:
