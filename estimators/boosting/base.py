@@ -196,7 +196,8 @@ class BoostedTrees(Estimator):
         if self.do_early_stopping_ and self.validation_fraction is not None:
             if by_choice:
                 split = self._split(data, 0.2)
-                return training.piloted(split, everything, self.max_leaf_nodes == "auto")
+                may_resize = self.max_leaf_nodes == "auto" and self.max_iter == "auto"
+                return training.piloted(split, everything, may_resize)
             return training.stopped(self._split(data, 0.1), trim=False)
         if tunes:
             training.straight(self._split(data, 0.2))

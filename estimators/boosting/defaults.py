@@ -5,11 +5,10 @@ fixes it, every "auto" but the penalty takes scikit-learn's default.
 """
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 from ..heads import Head
-from .settings import Settings
 
 PILOT_RATE, PILOT_ROUNDS = 0.2, 250
 STOPPED_RATE, STOPPED_ROUNDS = 0.05, 2000  # for a fit that stops early and is then kept
@@ -20,7 +19,8 @@ DROPOUT_ROUNDS = 300  # each round routes the dropped trees again, so the cost i
 L2_ROWS = 2.0
 LEAST_FEATURES = 6
 FEW_OUTPUTS, MANY_OUTPUTS = 3, 50
-LARGE = 100_000  # rows, from which more leaves cost little time
+FEW_LEAVES, MANY_LEAVES = 6, 127
+MANY_ROWS = 100_000  # from which more leaves cost little time
 
 PLAIN = {
     "max_leaves": 31,
@@ -71,25 +71,21 @@ class Schedule:
         """Whether a quick pilot fit chooses the rate as well as the rounds."""
         return self.rate is None and self.rounds is None and not self.dropout
 
-    def after_pilot(self, rate: float, best: int, turned: bool) -> tuple[float, int]:
+    def after_pilot(self, rate: float, best: int, turned: bool, small: bool) -> tuple[float, int]:
         """Return the rate and rounds for all rows, given the round at which a pilot was best.
 
         What carries over is the distance, rate times rounds. Smaller steps and more rows both
         move the best distance further out. A longer distance is covered by more and larger steps.
+        `small` trees are cheap enough for steps of half the size.
         """
         if not self.adapts:
             return rate, max(best, 1)
         distance = 1.6 * rate * max(best, 1) if turned else MOST_DISTANCE
-        rate = 0.012 * math.sqrt(distance)
+        rate = (0.006 if small else 0.012) * math.sqrt(distance)
         return rate, math.ceil(distance / rate)
 
     def _capped(self, rounds: int) -> int:
         return min(rounds, DROPOUT_ROUNDS if self.dropout else 10 * STOPPED_ROUNDS)
-
-
-def with_room(settings: Settings, n_rows: int) -> Settings:
-    """Return settings for data that a pilot could not exhaust: larger trees, if rows are many."""
-    return replace(settings, max_leaves=127) if n_rows >= LARGE else settings
 
 
 def shares_trees(head: Head, is_open_ended: bool) -> bool:

@@ -29,7 +29,7 @@ class BoostedTreesClassifier(Classifier, BoostedTrees):
         and the model is then trained on all of them. With a number, the "auto" of the tree's
         size and of sampling is scikit-learn's default.
     max_leaf_nodes : int, None or "auto", default="auto"
-        The most leaves in a tree: 31 for "auto", or 127 on large data that can use them.
+        The most leaves in a tree. For "auto" the quick fit chooses 6, 31 or 127.
     max_depth : int or None, default=None
         The most splits between the root and a leaf.
     min_samples_leaf : int or "auto", default="auto"

@@ -2,13 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from ..heads import Head
 from ..inputs import Schema
 from ..progress import progress_bar
 from .booster import Booster
-from .defaults import Schedule, with_room
+from .defaults import FEW_LEAVES, MANY_LEAVES, MANY_ROWS, Schedule
 from .forest import Forest
 from .selection import Selection
 from .settings import Settings
@@ -55,13 +55,23 @@ class Training:
         """Add rounds until the score stops improving; with `trim`, drop those after the best."""
         return self._add_monitored(split, *self.schedule.stopped(is_pilot=False), trim)
 
-    def piloted(self, split: Split, everything: Selection, may_enlarge: bool) -> Outcome:
-        """Learn from a fit that stops early how long to train, and then train on all the rows."""
-        pilot = self._add_monitored(split, *self.schedule.stopped(is_pilot=True), trim=False)
-        rate, rounds = self.schedule.after_pilot(pilot.learning_rate, pilot.best, pilot.turned)
-        final = self
-        if may_enlarge and self.schedule.adapts and not pilot.turned:
-            final = replace(self, settings=with_room(self.settings, everything.n_rows))
+    def piloted(self, split: Split, everything: Selection, may_resize: bool) -> Outcome:
+        """Learn from a fit that stops early how long to train, and then train on all the rows.
+
+        With `may_resize`, a second pilot tries small trees. If they lose, and the first could not
+        exhaust many rows, the trees become large.
+        """
+        final, pilot = self, self._pilot(split)
+        if may_resize:
+            small = self._with_leaves(FEW_LEAVES)
+            rival = small._pilot(split)
+            if max(rival.validation_scores) > max(pilot.validation_scores):
+                final, pilot = small, rival
+            elif not pilot.turned and everything.n_rows >= MANY_ROWS:
+                final = self._with_leaves(MANY_LEAVES)
+        rate, rounds = self.schedule.after_pilot(
+            pilot.learning_rate, pilot.best, pilot.turned, final.settings.max_leaves == FEW_LEAVES
+        )
         total = self._earlier_rounds + rounds
         total = min(total, self.schedule.rounds or total)
         forest = final._add_rounds(Split(everything, None), rate, total).forest
@@ -70,6 +80,12 @@ class Training:
     @property
     def _earlier_rounds(self) -> int:
         return 0 if self.start is None else self.start.n_rounds
+
+    def _with_leaves(self, max_leaves: int) -> Self:
+        return replace(self, settings=replace(self.settings, max_leaves=max_leaves))
+
+    def _pilot(self, split: Split) -> Outcome:
+        return self._add_monitored(split, *self.schedule.stopped(is_pilot=True), trim=False)
 
     def _begin(self, split: Split, rate: float) -> tuple[Booster, Tracked | None]:
         settings = replace(self.settings, learning_rate=rate)
