@@ -6,5 +6,5 @@ cdef class Memory:
     cdef void* hold(self, object array, object dtype) except NULL
 
 
-cdef object aligned_zeros(Py_ssize_t n_bytes)
-cdef void* address(object array) except NULL
+cdef object aligned_zeros(tuple shape, object dtype=*)
+cdef void* address(object array) except? NULL

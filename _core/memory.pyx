@@ -3,6 +3,8 @@
 from cpython.buffer cimport PyBUF_SIMPLE, PyBuffer_Release, PyObject_GetBuffer
 from libc.string cimport memcpy
 
+import math
+
 import numpy as np
 
 
@@ -13,7 +15,7 @@ cdef class Memory:
         self.arrays = []
 
     cdef void* zeros(self, Py_ssize_t n_bytes) except NULL:
-        return self.hold(aligned_zeros(n_bytes), np.uint8)
+        return self.hold(aligned_zeros((n_bytes,), np.uint8), np.uint8)
 
     cdef void* aligned(self, object array) except NULL:
         """Return a copy of a contiguous array that starts a cache line."""
@@ -25,16 +27,17 @@ cdef class Memory:
         return address(self.arrays[len(self.arrays) - 1])
 
 
-cdef object aligned_zeros(Py_ssize_t n_bytes):
-    """Return zero bytes that start a cache line. Pages are taken when they are first touched."""
-    padded = np.zeros(n_bytes + 63, np.uint8)
-    cdef Py_ssize_t start = -<size_t>address(padded) & 63
-    return padded[start:start + n_bytes]
+cdef object aligned_zeros(tuple shape, object dtype=np.float64):
+    """Return an array that starts a cache line. Pages are taken when they are first touched."""
+    padded = np.zeros(math.prod(shape) * np.dtype(dtype).itemsize + 63, np.uint8)
+    return np.ndarray(shape, dtype, padded, -<size_t>address(padded) & 63)
 
 
-cdef void* address(object array) except NULL:
-    """Return the data of a contiguous array, at a fraction of the cost of a memoryview."""
+cdef void* address(object array) except? NULL:
+    """Return where a C-ordered array starts, or NULL for None. It is cheaper than a memoryview."""
     cdef Py_buffer view
+    if array is None:
+        return NULL
     PyObject_GetBuffer(array, &view, PyBUF_SIMPLE)
     cdef void* data = view.buf
     PyBuffer_Release(&view)

@@ -4,7 +4,7 @@ Cython is told that the vector types are scalars, so it emits `a + b`, `a & b` o
 written and C applies them lane by lane.
 """
 
-from libc.stdint cimport uint32_t, uint64_t
+from libc.stdint cimport int64_t, uint32_t, uint64_t
 
 
 cdef extern from "simd.h" nogil:
@@ -61,15 +61,20 @@ cdef extern from "simd.h" nogil:
     double sum_doubles(Doubles values)  # in an order that depends on the level
     void keep_scalar()  # call it in a loop that vectorising would only slow down
 
+    Floats floats_sqrt(Floats values)
+    Doubles doubles_sqrt(Doubles values)
+    Floats floats_max(Floats a, Floats b)  # b in the lanes where either is NaN
+    Doubles doubles_max(Doubles a, Doubles b)
+
+    # Lane k of the four `fields` is the four floats that lie `offsets[k]` bytes after `base`.
+    void gather_quads(const char* base, const int64_t* offsets, Floats* fields)
+    void scatter_quads(char* base, const int64_t* offsets, const Floats* fields)
+
     uint64_t bits_of(double value)
     double from_bits(uint64_t bits)
     int popcount "__builtin_popcount"(uint32_t bits)
     int lowest_bit "__builtin_ctzll"(uint64_t bits)  # of a number that is not zero
     void prefetch "__builtin_prefetch"(const void* address)
-
-
-cdef inline Floats larger(Floats a, Floats b) noexcept nogil:
-    return pick_floats(floats_greater(a, b), a, b)
 
 
 cdef inline Floats smaller(Floats a, Floats b) noexcept nogil:

@@ -16,7 +16,7 @@ from cython.parallel cimport prange
 from libc.math cimport isnan
 from libc.stdint cimport uint8_t, uint32_t, uint64_t
 
-from headwood._core.linear.matrix cimport Matrix, Rows, address, aligned_zeros
+from headwood._core.linear.matrix cimport Matrix, Rows, checked_address
 from headwood._core.linear.rows cimport (
     MEASURE,
     MEASURE_SCALED,
@@ -32,6 +32,7 @@ from headwood._core.linear.rows cimport (
     stride_for,
 )
 from headwood._core.losses.base cimport Block, Loss
+from headwood._core.memory cimport aligned_zeros
 from headwood._core.random cimport below, hash64
 from headwood._core.simd cimport inlined, outlined, prefetch
 
@@ -96,10 +97,10 @@ cdef class Ascent:
         self.X, self.n_entries, self.loss, self.l1, self.seed = X.rows, X.n_entries, loss, l1, seed
         self.n_outputs, self.stride = y.shape[1], stride_for(y.shape[1])
         shape = (n_rows, self.n_outputs)
-        self.y = <double*>address(y, shape)
-        self.row_weights = <double*>address(row_weights, shape[:1])
-        self.offset = <double*>address(offset, shape)
-        address(dual, shape)
+        self.y = <double*>checked_address(y, shape)
+        self.row_weights = <double*>checked_address(row_weights, shape[:1])
+        self.offset = <double*>checked_address(offset, shape)
+        checked_address(dual, shape)
         self.duals = self.dual = dual
         self.mean_duals = self.mean_dual = dual.copy()
         self.n_parts = X.count_parts(min(X.n_entries + 16.0 * n_rows, 200.0 * n_rows), n_lines)
@@ -120,7 +121,7 @@ cdef class Ascent:
         cdef Py_ssize_t j, k, p, n_columns = self.X.n_columns
         cdef double change, stiffness
         cdef bint is_even = min(frozen, default=n_columns) == n_columns
-        address(damping.base, (n_columns + 1,))
+        checked_address(damping.base, (n_columns + 1,))
         with nogil:
             for j in range(n_columns + 1):
                 stiffness = damping[j] + (l2 if j < n_columns else 0)

@@ -9,7 +9,7 @@ barrier replaces |z| by the least value of `t - height * log(t**2 - z**2)`, whic
 from libc.math cimport fabs, sqrt
 
 from headwood._core.elementary cimport clip, log
-from headwood._core.linear.matrix cimport address
+from headwood._core.linear.matrix cimport checked_address
 from headwood._core.losses.base cimport Block, Loss, n_cells, weigh
 
 import numpy as np
@@ -81,9 +81,9 @@ cdef class Barrier(Loss):
         """Return each cell's weighted curvature under `slopes`, and the duality gap of rounding."""
         cdef Corner corner = self.corner
         cdef Block block = block_of(y, raw, row_weights)
-        cdef const double* slope = <double*>address(slopes, y.shape)
+        cdef const double* slope = <double*>checked_address(slopes, y.shape)
         results = np.empty((2, *y.shape))
-        cdef double* curvature = <double*>address(results, results.shape)
+        cdef double* curvature = <double*>checked_address(results, results.shape)
         cdef double* gaps = curvature + n_cells(block)
         cdef Py_ssize_t i
         cdef double z, root, t
@@ -102,8 +102,8 @@ cdef class Barrier(Loss):
         """Move `slopes`, in place, by the Newton step that takes `raw` to `new_raw`."""
         cdef Corner corner = self.corner
         cdef Block block = block_of(y, raw, None)
-        cdef const double* moved = <double*>address(new_raw, y.shape)
-        cdef double* slope = <double*>address(slopes, y.shape)
+        cdef const double* moved = <double*>checked_address(new_raw, y.shape)
+        cdef double* slope = <double*>checked_address(slopes, y.shape)
         cdef Py_ssize_t i
         cdef double z, root, goal, kept, boldness = BOLDNESS
         with nogil:
@@ -117,6 +117,6 @@ cdef class Barrier(Loss):
 
 cdef Block block_of(y, raw, row_weights) except *:
     n_rows, n_outputs = shape = y.shape
-    cdef const double* weights = <double*>address(row_weights, (n_rows,))
-    cdef const double* targets = <double*>address(y, shape)
-    return Block(targets, <double*>address(raw, shape), weights, n_rows, n_outputs)
+    cdef const double* weights = <double*>checked_address(row_weights, (n_rows,))
+    cdef const double* targets = <double*>checked_address(y, shape)
+    return Block(targets, <double*>checked_address(raw, shape), weights, n_rows, n_outputs)

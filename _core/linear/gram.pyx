@@ -5,7 +5,7 @@ from libc.math cimport sqrt
 from libc.stdint cimport uint32_t, uint64_t
 from scipy.linalg.cython_blas cimport dsyrk
 
-from headwood._core.linear.matrix cimport Matrix, Rows, address
+from headwood._core.linear.matrix cimport Matrix, Rows, checked_address
 from headwood._core.linear.rows cimport Row, column_at, prefetch_row, row_at, value_at
 from headwood._core.random cimport hash32, hash64
 
@@ -35,9 +35,9 @@ def gram(Matrix X not None, factors not None, columns):
     slots[columns] = np.arange(size)
     cdef Job job = Job(
         X.rows,
-        <double*>address(factors, (n_rows,)),
-        <Py_ssize_t*>address(columns, (size,), np.intp),
-        <int*>address(slots, slots.shape, np.intc),
+        <double*>checked_address(factors, (n_rows,)),
+        <Py_ssize_t*>checked_address(columns, (size,), np.intp),
+        <int*>checked_address(slots, slots.shape, np.intc),
         size,
     )
     cdef double width = min(<double>size, X.n_entries / max(n_rows, 1.0))

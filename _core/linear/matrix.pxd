@@ -18,5 +18,4 @@ cdef class Matrix:
     cdef int count_parts(self, double work, double work_per_part) noexcept
 
 
-cdef object aligned_zeros(tuple shape)
-cdef void* address(object array, tuple shape, object dtype=*) except? NULL
+cdef void* checked_address(object array, tuple shape, object dtype=*) except? NULL

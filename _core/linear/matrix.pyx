@@ -1,6 +1,6 @@
 """X as the kernels see it, and the checks on every array that they are handed."""
 
-from cpython.buffer cimport PyBUF_C_CONTIGUOUS, PyBuffer_Release, PyObject_GetBuffer
+from headwood._core.memory cimport address
 
 import numpy as np
 
@@ -23,14 +23,14 @@ cdef class Matrix:
         else:
             values, indices, pointer = self.arrays = source.data, source.indices, source.indptr
             index_type = np.int32 if indices.itemsize == 4 else np.int64
-            rows.indices = <char*>address(indices, values.shape, index_type)
-            rows.pointer = <char*>address(pointer, (rows.n_rows + 1,), index_type)
+            rows.indices = <char*>checked_address(indices, values.shape, index_type)
+            rows.pointer = <char*>checked_address(pointer, (rows.n_rows + 1,), index_type)
             rows.index_size = indices.itemsize
         rows.value_size, self.n_entries = values.itemsize, values.size
         value_type = np.float32 if rows.value_size == 4 else np.float64
-        rows.values = <char*>address(values, values.shape, value_type)
+        rows.values = <char*>checked_address(values, values.shape, value_type)
         if positions is not None:
-            rows.chosen = <Py_ssize_t*>address(positions, (len(positions),), np.intp)
+            rows.chosen = <Py_ssize_t*>checked_address(positions, (len(positions),), np.intp)
             if len(positions) and not 0 <= positions.min() <= positions.max() < rows.n_rows:
                 raise IndexError(f"Row positions must lie in [0, {rows.n_rows}).")
             self.n_entries = <Py_ssize_t>(self.n_entries / max(rows.n_rows, 1.0) * len(positions))
@@ -64,26 +64,10 @@ cdef class Matrix:
         return <int>max(1, min(<double>self.n_threads, work / (WORK_PER_THREAD + work_per_part)))
 
 
-cdef object aligned_zeros(tuple shape):
-    """Return an array that starts on a cache line, so that no vector straddles two."""
-    cdef Py_ssize_t size = 1, length
-    for length in shape:
-        size *= length
-    spacious = np.zeros(size + 8)
-    cdef Py_ssize_t skip = -<size_t>address(spacious, (size + 8,)) % 64 // 8
-    return spacious[skip:skip + size].reshape(shape)
-
-
-cdef void* address(object array, tuple shape, object dtype=FLOAT64) except? NULL:
+cdef void* checked_address(object array, tuple shape, object dtype=FLOAT64) except? NULL:
     """Return where a C-ordered array of this shape and type starts, or NULL for None."""
-    cdef Py_buffer view
-    if array is None:
-        return NULL
-    if array.shape != shape or array.dtype != dtype:
+    if array is not None and (array.shape != shape or array.dtype != dtype):
         raise ValueError(
             f"Expected {np.dtype(dtype)} of shape {shape}, got {array.dtype} of {array.shape}."
         )
-    PyObject_GetBuffer(array, &view, PyBUF_C_CONTIGUOUS)
-    cdef void* start = view.buf
-    PyBuffer_Release(&view)
-    return start
+    return address(array)

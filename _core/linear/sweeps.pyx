@@ -8,7 +8,7 @@ from cython.parallel cimport prange
 from libc.math cimport fabs
 from libc.string cimport memcpy
 
-from headwood._core.linear.matrix cimport Matrix, Rows, address, aligned_zeros
+from headwood._core.linear.matrix cimport Matrix, Rows, checked_address
 from headwood._core.linear.rows cimport (
     GATHER,
     SCATTER,
@@ -21,6 +21,7 @@ from headwood._core.linear.rows cimport (
     stride_for,
 )
 from headwood._core.losses.base cimport Block, Loss, n_cells, rows_of, weigh
+from headwood._core.memory cimport aligned_zeros
 from headwood._core.simd cimport Doubles, doubles_of, keep_scalar, outlined, sum_doubles
 
 import numpy as np
@@ -55,11 +56,11 @@ cdef class Sweep:
         cdef Py_ssize_t n_lines = X.rows.n_columns + 1, p
         cdef Py_ssize_t row_length = X.n_entries // max(X.rows.n_rows, 1) + 1
         self.block_rows = max(4, min(BLOCK_CELLS // n_outputs, BLOCK_ENTRIES // row_length))
-        self.weights = <double*>address(weights, (n_lines, n_outputs))
+        self.weights = <double*>checked_address(weights, (n_lines, n_outputs))
         if weights is not None and self.stride > 1:
             padded = aligned_zeros((n_lines, self.stride))
             padded[:, :n_outputs] = weights
-            self.weights = <double*>address(padded, padded.shape)
+            self.weights = <double*>checked_address(padded, padded.shape)
 
         cdef Py_ssize_t n_sums = n_lines * self.stride if scatters else 0
         cdef double work = (X.n_entries + 16.0 * X.rows.n_rows) * (1 + self.stride // VECTOR)
@@ -68,7 +69,7 @@ cdef class Sweep:
         cdef Py_ssize_t n_totals = whole_lines(N_TOTALS * n_outputs)
         cdef Py_ssize_t size = whole_lines(n_sums) + n_totals + 2 * n_block
         memory = aligned_zeros((n_parts, size))
-        cdef double* first = <double*>address(memory, memory.shape)
+        cdef double* first = <double*>checked_address(memory, memory.shape)
         cdef Py_ssize_t n_results = whole_lines(n_sums) + n_totals
         for p in prange(n_parts, nogil=True, num_threads=n_parts, schedule="static"):
             self.run_part(
@@ -188,7 +189,7 @@ def scores(Matrix X not None, weights):
     """Return X @ weights."""
     cdef Scores sweep = Scores()
     out = np.empty((X.rows.n_rows, weights.shape[1]))
-    sweep.out = <double*>address(out, out.shape)
+    sweep.out = <double*>checked_address(out, out.shape)
     sweep.run(X, weights, weights.shape[1], False)
     return out
 
@@ -203,7 +204,7 @@ cdef class Energy(Sweep):
 def column_energy(Matrix X not None, factors):
     """Return (X**2).T @ factors."""
     cdef Energy sweep = Energy()
-    sweep.factors = <double*>address(factors, (X.rows.n_rows, factors.shape[1]))
+    sweep.factors = <double*>checked_address(factors, (X.rows.n_rows, factors.shape[1]))
     sweep.squares_rows = True
     sweep.run(X, None, factors.shape[1], True)
     return sweep.sums
@@ -234,8 +235,8 @@ def curve(Matrix X not None, direction, curvature not None, shares):
     """
     cdef Curve sweep = Curve()
     shape = (X.rows.n_rows, direction.shape[1])
-    sweep.curvature = <double*>address(curvature, shape)
-    sweep.shares = <double*>address(shares, shape)
+    sweep.curvature = <double*>checked_address(curvature, shape)
+    sweep.shares = <double*>checked_address(shares, shape)
     sweep.run(X, direction, shape[1], True)
     return sweep.sums
 
@@ -253,11 +254,11 @@ cdef class LossSweep(Sweep):
     ):
         shape = (X.rows.n_rows, y.shape[1])
         self.loss = loss
-        self.data.y = self.data.raw = <double*>address(y, shape)
-        self.data.weights = <double*>address(row_weights, shape[:1])
+        self.data.y = self.data.raw = <double*>checked_address(y, shape)
+        self.data.weights = <double*>checked_address(row_weights, shape[:1])
         self.data.n_rows, self.data.n_outputs = shape
-        self.offset = <double*>address(offset, shape)
-        self.dual = <double*>address(dual, shape)
+        self.offset = <double*>checked_address(offset, shape)
+        self.dual = <double*>checked_address(dual, shape)
 
     cdef Block add_loss(self, Py_ssize_t start, Py_ssize_t count, Part part) noexcept nogil:
         cdef Block block = rows_of(self.data, start, count)
@@ -298,8 +299,8 @@ def evaluate(Matrix X not None, Loss loss, y, row_weights, offset, weights, out)
     The three planes of `out` receive each cell's raw score, dual variable and weighted hessian.
     """
     cdef Evaluation sweep = Evaluation(X, loss, y, row_weights, offset, out[1])
-    sweep.raw = <double*>address(out[0], y.shape)
-    sweep.hessian = <double*>address(out[2], y.shape)
+    sweep.raw = <double*>checked_address(out[0], y.shape)
+    sweep.hessian = <double*>checked_address(out[2], y.shape)
     sweep.run(X, np.asarray(weights), y.shape[1], True)
     return sweep.totals[0].sum(), sweep.sums
 
@@ -336,7 +337,7 @@ def balance(double[:, ::1] dual, row_weights):
     """Shrink each output's positive or negative dual variables until their weighted sum is zero."""
     cdef Py_ssize_t k, n_rows = dual.shape[0], width = dual.shape[1]
     cdef double* cells = &dual[0, 0]
-    cdef Block block = Block(cells, cells, <double*>address(row_weights, (n_rows,)), n_rows, width)
+    cdef Block block = Block(cells, cells, <double*>checked_address(row_weights, (n_rows,)), n_rows, width)
     cdef double[::1] above = np.zeros(width), below = np.zeros(width)
     cdef double[::1] scratch = np.empty(max(BLOCK_CELLS, width))
     cdef double lighter

@@ -9,7 +9,7 @@ from libc.math cimport fabsf
 from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 from libc.string cimport memset
 
-from headwood._core.buffers cimport address_of
+from headwood._core.memory cimport address
 from headwood._core.simd cimport LANES, Floats, floats_of, inlined, prefetch
 
 import numpy as np
@@ -37,13 +37,13 @@ cdef class Batches:
         self, X, order, Py_ssize_t batch_size, Py_ssize_t stride, Py_ssize_t skipped,
         bint has_intercept,
     ):
-        self.X, self.order, self.n_visits = rows_of(X), <Py_ssize_t*>address_of(order), len(order)
+        self.X, self.order, self.n_visits = rows_of(X), <Py_ssize_t*>address(order), len(order)
         self.batch_size = max(1, min(batch_size, self.n_visits))
         self.stride, self.skipped, self.has_intercept = stride, skipped, has_intercept
         cdef Py_ssize_t capacity = padded(self.most_entries()) + GROUP
         memory = np.empty(capacity * (2 if self.batch_size == 1 else 8), dtype=np.int64)
         self.owners, self.capacity = (X, order, memory), capacity
-        self.offsets = <int64_t*>address_of(memory)
+        self.offsets = <int64_t*>address(memory)
         self.peaks = <float*>(self.offsets + capacity)
         self.values = self.peaks + capacity
         if self.batch_size > 1:
@@ -168,10 +168,10 @@ cdef class Batches:
 
 cdef Rows rows_of(X) except *:
     if isinstance(X, np.ndarray):
-        return Rows(address_of(X), NULL, NULL, X.shape[1], X.size, X.itemsize, 0)
+        return Rows(<char*>address(X), NULL, NULL, X.shape[1], X.size, X.itemsize, 0)
     values, indices = X.data, X.indices
     return Rows(
-        address_of(values), address_of(indices), address_of(X.indptr),
+        <char*>address(values), <char*>address(indices), <char*>address(X.indptr),
         X.shape[1], len(values), values.itemsize, indices.itemsize,
     )
 

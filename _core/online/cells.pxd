@@ -9,16 +9,18 @@ from libc.math cimport copysign, fabs
 from libc.stdint cimport int64_t
 
 from headwood._core.elementary cimport exp
-from headwood._core.lanes cimport floats_max, gather_quads, scatter_quads
 from headwood._core.optimizers.rules cimport Rule, blend, divisor, magnitude, positive
 from headwood._core.simd cimport (
     LANES,
     Floats,
     floats_greater,
+    floats_max,
     floats_of,
+    gather_quads,
     inlined,
     outlined,
     pick_floats,
+    scatter_quads,
 )
 
 cdef enum:

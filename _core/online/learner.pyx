@@ -8,14 +8,21 @@ cimport cython
 from libc.math cimport INFINITY, expm1, fabs, isnan, log
 from libc.stdint cimport int64_t
 
-from headwood._core.buffers cimport address_of
-from headwood._core.lanes cimport gather_quads, scatter_quads
 from headwood._core.losses.base cimport Block, Loss, rows_of
+from headwood._core.memory cimport address
 from headwood._core.online.batches cimport GROUP, Batches
 from headwood._core.online.cells cimport QUAD, Cells, Upkeep, catch_up, penalised, rescale, stamp
 from headwood._core.online.pace cimport Pace, damped, gradient_factor, observe, reach, tamed
 from headwood._core.optimizers.rules cimport ADAGRAD, FTRL, Rule, apply_rule, read_rule
-from headwood._core.simd cimport LANES, Floats, float_lane, floats_of, inlined
+from headwood._core.simd cimport (
+    LANES,
+    Floats,
+    float_lane,
+    floats_of,
+    gather_quads,
+    inlined,
+    scatter_quads,
+)
 
 import numpy as np
 
@@ -64,7 +71,7 @@ cdef class Learner:
 
     def __init__(self, table, tracks, rule, bint is_scaled, double l1, double l2, double decay):
         self.owners = table, tracks
-        self.table, self.tracks = address_of(table), <Track*>address_of(tracks)
+        self.table, self.tracks = <char*>address(table), <Track*>address(tracks)
         self.n_outputs, self.cell_size = table.shape[1], 4 * table.shape[2]
         self.stride = self.n_outputs * self.cell_size
         self.is_lazy, self.is_large = self.cell_size > QUAD, table.nbytes > CACHED_TABLE
@@ -117,12 +124,12 @@ cdef class Learner:
         """
         cdef Pass one_pass = Pass(self, batches, objective, is_repeat)
         cdef Block visits = Block(
-            <double*>address_of(y), <double*>address_of(raw), <double*>address_of(weights),
+            <double*>address(y), <double*>address(raw), <double*>address(weights),
             batches.n_visits, self.n_outputs,
         )
         if y.shape[1] != self.n_outputs:  # then no output has cells of y that could be unknown
             visits.y = visits.raw
-        cdef const double* rate = <double*>address_of(rates)
+        cdef const double* rate = <double*>address(rates)
         cdef bint has_schedule = len(rates) > 1
         with nogil:
             one_pass.run(visits, rate, has_schedule)
@@ -161,7 +168,7 @@ cdef class Pass:
         cdef Py_ssize_t n_vectors = (5 * n_outputs + 1) * self.room + 1
         cdef Work* work = &self.work
         self.memory = np.empty(n_vectors * LANES // 2 + (2 * n_outputs + 3) * n_rows)
-        cdef char* start = address_of(self.memory)
+        cdef char* start = <char*>address(self.memory)
         work.cells = <Cells*>(start + -<size_t>start % sizeof(Floats))
         work.inverse_scales = <Floats*>(work.cells + n_outputs * self.room)
         work.by_column = work.inverse_scales + n_outputs * self.room

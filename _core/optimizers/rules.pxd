@@ -6,8 +6,18 @@ schedule or Adam's bias correction, is in `rate`.
 
 from libc.math cimport pow
 
-from headwood._core.lanes cimport doubles_max, doubles_sqrt, floats_max, floats_sqrt
-from headwood._core.simd cimport LANES, Doubles, Floats, doubles_of, floats_of, inlined
+from headwood._core.simd cimport (
+    LANES,
+    Doubles,
+    Floats,
+    doubles_max,
+    doubles_of,
+    doubles_sqrt,
+    floats_max,
+    floats_of,
+    floats_sqrt,
+    inlined,
+)
 
 ctypedef fused Vector:
     Floats

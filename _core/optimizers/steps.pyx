@@ -3,7 +3,7 @@
 from cython.parallel cimport prange
 from libc.string cimport memcpy, memset
 
-from headwood._core.buffers cimport address_of
+from headwood._core.memory cimport address
 from headwood._core.optimizers.rules cimport Rule, Vector, apply_rule, filled, read_rule
 from headwood._core.simd cimport Doubles, Floats, inlined
 
@@ -27,9 +27,9 @@ def take_step(rule, double rate, weights, gradient, slots, rows, int n_threads):
     cdef Rule step = read_rule(rule, rate)
     first, second = (*slots, None, None)[:2]
     cdef Arrays arrays = Arrays(
-        address_of(gradient), address_of(weights), address_of(first), address_of(second)
+        <char*>address(gradient), <char*>address(weights), <char*>address(first), <char*>address(second)
     )
-    cdef const Py_ssize_t* chosen = <Py_ssize_t*>address_of(rows)
+    cdef const Py_ssize_t* chosen = <Py_ssize_t*>address(rows)
     cdef Py_ssize_t task, size = gradient.nbytes
     cdef bint is_single = weights.itemsize == 4
     if size == 0:

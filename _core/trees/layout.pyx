@@ -103,7 +103,7 @@ def interleave(Columns columns, list lanes, bint align, int n_threads):
     cdef const uint8_t** sources = <const uint8_t**>temporary.zeros(n_lanes * sizeof(void*))
     cdef const uint8_t* source
     cdef Py_ssize_t stride = 1 << (len(lanes) - 1).bit_length() if align else n_lanes
-    cdef uint8_t[:, ::1] out = aligned_zeros(n_rows * stride).reshape(n_rows, stride)
+    cdef uint8_t[:, ::1] out = aligned_zeros((n_rows, stride), np.uint8)
     for lane, content in enumerate(lanes):
         if content is None:
             content = np.ones(n_rows, np.uint8)

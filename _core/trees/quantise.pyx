@@ -12,7 +12,7 @@ from libc.stdint cimport uint32_t
 from libc.string cimport memcpy, memset
 
 from headwood._core.random cimport hash32, hash64
-from headwood._core.simd cimport LANES, Floats, floats_of, larger, magnitudes, outlined
+from headwood._core.simd cimport LANES, Floats, floats_max, floats_of, magnitudes, outlined
 from headwood._core.trees.layout cimport COUNT, GRADIENT, HESSIAN, NARROW
 from headwood._core.trees.partition cimport in_bag
 
@@ -131,7 +131,7 @@ cdef outlined measure(const float* values, Py_ssize_t count, float* out) noexcep
         for k in range(16 // LANES):
             magnitude = magnitudes((<const Floats*>(values + 16 * i))[k])
             sums[k] = sums[k] + magnitude
-            maxima[k] = larger(magnitude, maxima[k])
+            maxima[k] = floats_max(magnitude, maxima[k])
     for k in range(16 // LANES):
         (<Floats*>out)[k], (<Floats*>(out + 16))[k] = sums[k], maxima[k]
     for i in range(count - count % 16, count):
@@ -148,14 +148,15 @@ cdef inline int32_t round_randomly(float value, uint32_t draw) noexcept nogil:
 
 cdef outlined pack_rows(const float* pairs, uint32_t first, int count, Rounding rounding,
                         uint64_t* out, int32_t* totals) noexcept nogil:
-    cdef int32_t i, gradient, hessian, inside, n_inside = 0, gradients = 0, hessians = 0
-    cdef uint32_t draw
+    cdef int32_t gradient, hessian, inside, n_inside = 0, gradients = 0, hessians = 0
+    cdef uint32_t draw, row = first
+    cdef Py_ssize_t i
     for i in range(count):
-        draw = hash32(rounding.key, first + i)
+        draw = hash32(rounding.key, row)
         gradient = round_randomly(pairs[2 * i] * rounding.gradient_scale, draw >> 16)
         hessian = round_randomly(pairs[2 * i + 1] * rounding.hessian_scale, draw & 0xFFFF)
         out[i] = (<uint64_t>gradient << HESSIAN_BITS | <uint32_t>hessian) << COUNT_BITS | 1
-        inside = in_bag(rounding.bag, first + i)
+        inside, row = in_bag(rounding.bag, row), row + 1
         n_inside += inside
         gradients += gradient & -inside
         hessians += hessian & -inside

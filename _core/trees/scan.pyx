@@ -19,13 +19,13 @@ from headwood._core.simd cimport (
     as_ints,
     float_lane,
     floats_greater,
+    floats_max,
     floats_of,
     inlined,
     int_lane,
     ints_greater,
     ints_of,
     lane_bits,
-    larger,
     lowest_bit,
     magnitudes,
     pick_floats,
@@ -183,15 +183,15 @@ cdef inline inlined consider(Lanes* lanes, const Ints* left, int bin, Ints is_cu
             excess = to_floats(left[plane]) - floats_of(search.centres[plane]) * left_hessian
             score = excess * excess if plane == GRADIENT else score + excess * excess
         score /= left_hessian * right_hessian
-    cdef Floats merit = score * floats_of(search.handicaps[bin])
-    cdef Ints better = (
-        floats_greater(merit, lanes.merits)
-        & is_cut
+    cdef Ints allowed = (
+        is_cut
         & ints_greater(left[COUNT], ints_of(min_rows - 1))
         & ints_greater(ints_of(search.sums[COUNT] - min_rows + 1), left[COUNT])
     )
+    cdef Floats merit = pick_floats(allowed, score * floats_of(search.handicaps[bin]), floats_of(0))
+    cdef Ints better = floats_greater(merit, lanes.merits)
+    lanes.merits = floats_max(merit, lanes.merits)  # the next line need not wait for `better`
     lanes.scores = pick_floats(better, score, lanes.scores)
-    lanes.merits = pick_floats(better, merit, lanes.merits)
     lanes.bins = pick_ints(better, ints_of(bin), lanes.bins)
 
 
@@ -208,8 +208,8 @@ cdef inline Floats constrained_score(Ints left_sum, Floats left_hessian, Floats 
 
 
 cdef inline Floats steps_of(Floats gradient, Floats hessian, const Search* search) noexcept nogil:
-    gradient -= larger(smaller(gradient, floats_of(search.l1)), floats_of(-search.l1))
-    return larger(smaller(gradient / hessian, floats_of(search.high)), floats_of(search.low))
+    gradient -= floats_max(smaller(gradient, floats_of(search.l1)), floats_of(-search.l1))
+    return floats_max(smaller(gradient / hessian, floats_of(search.high)), floats_of(search.low))
 
 
 cdef inline Floats improvement(Floats gradient, Floats hessian, Floats step,

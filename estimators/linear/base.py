@@ -14,10 +14,10 @@ from .._core.losses import Logistic, Loss, Softmax, Tweedie
 from ..base import Classifier, Estimator
 from ..holdout import split_rows
 from ..inputs import Labelled, Table
+from ..inputs.design import coefficient_names, design_matrix, offset_columns, refuse_non_finite
 from ..parameters import Flag, Integer, Number, Rule
 from ..progress import progress_bar
 from ..typing import Array, Floats, Mask
-from .design import coefficient_names, design_matrix, offset_columns, refuse_non_finite
 from .problem import TINY, NotFiniteError, Problem, Solution, Tick
 from .solve import solve
 
