@@ -249,7 +249,7 @@ class BoostedTrees(Estimator):
             learning_rate=np.nan,  # each stage of the fit sets its own
             max_depth=self.max_depth,
             l2=_given(self.l2_regularization) or 0.0,
-            l2_rows=defaults.L2_ROWS if self.l2_regularization == "auto" else 0.0,
+            l2_rows=usual["l2_rows"] if self.l2_regularization == "auto" else 0.0,
             l1=self.l1_regularization,
             least_features=defaults.LEAST_FEATURES if self.max_features == "auto" else 1,
             dropout_rate=self.dropout_rate,

@@ -16,10 +16,10 @@ FIXED_DISTANCE = 10.0  # rate times rounds, where one of them is given and nothi
 FIXED_ROUNDS = 200
 MOST_DISTANCE = 100.0
 DROPOUT_ROUNDS = 300  # each round routes the dropped trees again, so the cost is quadratic
-L2_ROWS = 2.0
 LEAST_FEATURES = 6
 FEW_OUTPUTS, MANY_OUTPUTS = 3, 50
 FEW_LEAVES, MANY_LEAVES = 6, 127
+FEW_ROWS = 10_000  # below which time follows the number of leaves
 MANY_ROWS = 100_000  # from which more leaves cost little time
 
 PLAIN = {
@@ -28,6 +28,7 @@ PLAIN = {
     "max_features": 1.0,
     "subsample": 1.0,
     "split_noise": 0.0,
+    "l2_rows": 2.0,
 }
 
 
@@ -38,6 +39,7 @@ def randomised(n_rows: int) -> dict[str, Any]:
         "max_features": 0.3,
         "subsample": 0.8,
         "split_noise": 30.0,
+        "l2_rows": min(max(n_rows / 250, 2.0), 30.0),
     }
 
 
@@ -71,17 +73,19 @@ class Schedule:
         """Whether a quick pilot fit chooses the rate as well as the rounds."""
         return self.rate is None and self.rounds is None and not self.dropout
 
-    def after_pilot(self, rate: float, best: int, turned: bool, small: bool) -> tuple[float, int]:
+    def after_pilot(
+        self, rate: float, best: int, turned: bool, is_cheap: bool
+    ) -> tuple[float, int]:
         """Return the rate and rounds for all rows, given the round at which a pilot was best.
 
         What carries over is the distance, rate times rounds. Smaller steps and more rows both
         move the best distance further out. A longer distance is covered by more and larger steps.
-        `small` trees are cheap enough for steps of half the size.
+        Where trees are cheap, the steps are half the size.
         """
         if not self.adapts:
             return rate, max(best, 1)
         distance = 1.6 * rate * max(best, 1) if turned else MOST_DISTANCE
-        rate = (0.006 if small else 0.012) * math.sqrt(distance)
+        rate = (0.006 if is_cheap else 0.012) * math.sqrt(distance)
         return rate, math.ceil(distance / rate)
 
     def _capped(self, rounds: int) -> int:

@@ -8,7 +8,7 @@ from ..heads import Head
 from ..inputs import Schema
 from ..progress import progress_bar
 from .booster import Booster
-from .defaults import FEW_LEAVES, MANY_LEAVES, MANY_ROWS, Schedule
+from .defaults import FEW_LEAVES, FEW_ROWS, MANY_LEAVES, MANY_ROWS, Schedule
 from .forest import Forest
 from .selection import Selection
 from .settings import Settings
@@ -69,8 +69,9 @@ class Training:
                 final, pilot = small, rival
             elif not pilot.turned and everything.n_rows >= MANY_ROWS:
                 final = self._with_leaves(MANY_LEAVES)
+        is_cheap = final.settings.max_leaves == FEW_LEAVES and everything.n_rows < FEW_ROWS
         rate, rounds = self.schedule.after_pilot(
-            pilot.learning_rate, pilot.best, pilot.turned, final.settings.max_leaves == FEW_LEAVES
+            pilot.learning_rate, pilot.best, pilot.turned, is_cheap
         )
         total = self._earlier_rounds + rounds
         total = min(total, self.schedule.rounds or total)
