@@ -7,13 +7,10 @@ into `_core/compiled/<level>/`. `_core/dispatch.py` chooses among those folders 
 import os
 import platform
 import shutil
-import tempfile
 from pathlib import Path
 
 from Cython.Build import cythonize
 from setuptools import Extension, find_packages, setup
-from setuptools.command.build_ext import build_ext
-from setuptools.errors import CompileError, LinkError
 
 ROOTS = {"headwood": "estimators", "headwood._core": "_core"}
 CYTHON_RUNTIME = "headwood._core._cython_runtime"  # memoryview support, compiled once for all
@@ -27,6 +24,7 @@ DIRECTIVES = {
 }
 FLAGS = [
     "-g0",
+    "-pthread",
     "-ffp-contract=off",  # fused multiply-adds would round differently from level to level
     "-fno-math-errno",  # this flag and the next let loops with sqrt or a condition vectorise
     "-fno-trapping-math",
@@ -36,31 +34,8 @@ FLAGS = [
 ]
 LEVELS = {"portable": []}
 if platform.machine().lower() in ("x86_64", "amd64"):
-    LEVELS["avx2"] = ["-mavx2", "-mfma", "-mbmi", "-mbmi2", "-mpopcnt"]
+    LEVELS["avx2"] = ["-mavx2", "-mfma", "-mbmi", "-mbmi2", "-mpopcnt", "-mprfchw"]
     LEVELS["avx512"] = [*LEVELS["avx2"], "-mavx512f", "-mavx512bw", "-mavx512dq", "-mavx512vl"]
-
-
-class BuildWithOpenMP(build_ext):
-    """Use OpenMP where the compiler has it. Without it, every kernel runs on one thread."""
-
-    def build_extensions(self):
-        openmp = ["-fopenmp"] if self.has_openmp() else []
-        for extension in self.extensions:
-            extension.extra_compile_args += openmp
-            extension.extra_link_args += openmp
-        super().build_extensions()
-
-    def has_openmp(self):
-        with tempfile.TemporaryDirectory() as folder:
-            source = Path(folder, "probe.c")
-            source.write_text("#include <omp.h>\nint main(void) { return omp_get_max_threads(); }")
-            try:
-                objects = self.compiler.compile([str(source)], folder, extra_postargs=["-fopenmp"])
-                self.compiler.link_executable(objects, "probe", folder, extra_postargs=["-fopenmp"])
-            except (CompileError, LinkError):
-                self.warn("the compiler has no OpenMP: headwood will run on one thread")
-                return False
-        return True
 
 
 def translate():
@@ -108,6 +83,5 @@ setup(
     include_package_data=False,
     exclude_package_data={"headwood": ["_core.pyi"]},
     ext_modules=[build for module in translate() for build in builds(module)],
-    cmdclass={"build_ext": BuildWithOpenMP},
     options={"build_ext": {"parallel": True}},
 )

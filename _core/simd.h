@@ -207,6 +207,7 @@ static inline ALWAYS_INLINE(void) scatter_quads(char *base, const int64_t *offse
     }
 }
 
+#define prefetch_to_write(address) __builtin_prefetch(address, 1)
 #define keep_scalar() __asm__ volatile("")
 
 static inline Doubles widen(const float *from) {
@@ -228,3 +229,17 @@ static inline double sum_doubles(Doubles v) {
     return v[0] + v[1];
 #endif
 }
+
+#if defined(__AVX512BW__)
+#define some_doubles(from, count) ((Doubles)_mm512_maskz_loadu_pd((1u << (count)) - 1, from))
+#define some_widened(from, count) \
+    ((Doubles)_mm512_cvtps_pd(_mm256_maskz_loadu_ps((1u << (count)) - 1, from)))
+#elif defined(__AVX2__)
+#define some_doubles(from, count) ((Doubles)_mm256_maskload_pd( \
+    from, _mm256_cmpgt_epi64(_mm256_set1_epi64x(count), _mm256_setr_epi64x(0, 1, 2, 3))))
+#define some_widened(from, count) ((Doubles)_mm256_cvtps_pd( \
+    _mm_maskload_ps(from, _mm_cmpgt_epi32(_mm_set1_epi32(count), _mm_setr_epi32(0, 1, 2, 3)))))
+#else
+#define some_doubles(from, count) ((Doubles){(from)[0], (count) > 1 ? (from)[1] : 0})
+#define some_widened some_doubles
+#endif

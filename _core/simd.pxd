@@ -70,11 +70,16 @@ cdef extern from "simd.h" nogil:
     void gather_quads(const char* base, const int64_t* offsets, Floats* fields)
     void scatter_quads(char* base, const int64_t* offsets, const Floats* fields)
 
+    # The first `count` lanes, from one to all, and zeros. Nothing past them is read.
+    Doubles some_doubles(const double* values, int count)
+    Doubles some_widened(const float* values, int count)
+
     uint64_t bits_of(double value)
     double from_bits(uint64_t bits)
     int popcount "__builtin_popcount"(uint32_t bits)
     int lowest_bit "__builtin_ctzll"(uint64_t bits)  # of a number that is not zero
     void prefetch "__builtin_prefetch"(const void* address)
+    void prefetch_to_write(void* address)
 
 
 cdef inline Floats smaller(Floats a, Floats b) noexcept nogil:

@@ -1,8 +1,5 @@
-/* What Cython cannot say about the machine: CPU features, atomics and the OpenMP runtime.
- * `threads.pxd` and `cpu.pyx` document each name. */
+/* What Cython cannot say about the machine: CPU features and atomics. */
 #pragma once
-#include <pthread.h>
-#include <sched.h>
 
 #ifdef __x86_64__
 #define cpu_has(feature) __builtin_cpu_supports(feature)
@@ -18,13 +15,3 @@
 #define atomic_write(p, value) __atomic_store_n(p, value, __ATOMIC_RELEASE)
 #define atomic_add(p, value) __atomic_fetch_add(p, value, __ATOMIC_ACQ_REL)
 #define atomic_replace(p, old, new_) __sync_bool_compare_and_swap(p, old, new_)
-
-#ifdef _OPENMP
-#include <omp.h>
-/* A forked child would wait for ever on pool threads that the fork did not copy. */
-static inline void drop_thread_pool(void) { omp_pause_resource_all(omp_pause_soft); }
-#define guard_fork() pthread_atfork(drop_thread_pool, NULL, NULL)
-#else
-#define omp_get_max_threads() 1
-#define guard_fork() 0
-#endif

@@ -9,7 +9,7 @@ import warnings
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from copy import copy
-from numbers import Real
+from numbers import Integral, Real
 from typing import Any, ClassVar, TypeVar, cast
 
 import numpy as np
@@ -37,7 +37,7 @@ __all__ = ["Classifier", "Estimator", "Labelled", "Regressor"]
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 
-MAX_THREADS = 4096  # OpenMP aborts the process when it cannot start a team
+MAX_THREADS = 4096  # each gets scratch memory
 SHARED_RULES: dict[str, Rule] = {
     "head": Instance(Head, also=(None,)),
     "offset_column": Either(Integer(), Instance(str, also=(None,))),
@@ -193,6 +193,8 @@ class Estimator(BaseEstimator):
 
     def _seed(self) -> int:
         """Draw a 32-bit seed from `random_state`."""
+        if isinstance(self.random_state, Integral):
+            return int(self.random_state)  # engines hash it; a RandomState takes 80 us to build
         if isinstance(self.random_state, np.random.Generator):
             return int(self.random_state.integers(2**32))
         return int(check_random_state(self.random_state).randint(2**32, dtype=np.uint32))

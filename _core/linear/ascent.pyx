@@ -10,9 +10,12 @@ The intercept is the last line: it has damping but no penalty. A column of zero 
 Each thread owns a copy of `pull` and a share of the rows. It multiplies its own changes by the
 number of threads, in place of those it cannot see, and the copies are averaged several times an
 epoch (CoCoA+: Ma et al. 2015). The mean of those snapshots becomes the next centre.
+
+A dual step is one long chain of dependent arithmetic. With one output and short rows, a batch of
+rows is therefore scored first, and stepped together in one vector.
 """
 
-from cython.parallel cimport prange
+cimport cython
 from libc.math cimport isnan
 from libc.stdint cimport uint8_t, uint32_t, uint64_t
 
@@ -34,27 +37,34 @@ from headwood._core.linear.rows cimport (
 from headwood._core.losses.base cimport Block, Loss
 from headwood._core.memory cimport aligned_zeros
 from headwood._core.random cimport below, hash64
-from headwood._core.simd cimport inlined, outlined, prefetch
+from headwood._core.simd cimport inlined, outlined, prefetch, prefetch_to_write
+from headwood._core.threads cimport run_tasks
 
 import numpy as np
 
 cdef enum:
-    ROWS_AHEAD = 4
+    ROWS_AHEAD = 4  # or two batches
+    BATCH = 8
+    RUN = 8  # neighbouring rows whose dual variables share a cache line
+    SHORT_ROW = 64  # entries
+    MANY_ROWS = 4096  # from which neither batches nor runs slow the convergence
     MAX_SNAPSHOTS = 16
     ENTRIES_PER_MERGE = 8  # visited for each line of weights merged, so that merging stays cheap
     LONGEST_REST = 3  # a row that does not move is visited every 2, 4, then 2**3 epochs
-    PROBE_SPACING = 16
-    MIN_PROBES = 256
+    PROBE_SPACING = 64
+    MIN_PROBES = 400
 
 cdef enum:  # lines of a thread's workspace; the first three are sums over an epoch
-    LOSS, ROW_GAP, DRIFT, RAW, CHANGE, GAPS, N_LINES = GAPS + 3
+    LOSS, ROW_GAP, DRIFT, Y, RAW, CURVATURE, DUAL, CHANGE, GAPS, N_LINES = GAPS + 3
 
 cdef struct Stretch:  # the visits between two snapshots
     Py_ssize_t start
     Py_ssize_t stop
+    Py_ssize_t end  # of the part's visits in this epoch
     double lag  # the share of the epoch's mean that was taken before them
 
 
+@cython.final
 cdef class Ascent:
     """The state of the ascent. Set `centre`, `add_pull` if the duals are not zero, then `damp`.
 
@@ -66,10 +76,13 @@ cdef class Ascent:
         Their mean over the last epoch's snapshots, which matches `centre`. It is kept up only
         while columns differ in reach: without damping, the latest duals certify better.
     centre : ndarray of shape (n_columns + 1, n_outputs)
+    n_parts, batch : int
+        The copies of `pull`, and the rows of each that step without seeing one another.
     """
 
     cdef readonly object dual, mean_dual, centre
     cdef readonly int n_parts
+    cdef readonly Py_ssize_t batch
     cdef readonly Py_ssize_t n_visits
     cdef object keep_alive
     cdef Loss loss
@@ -80,9 +93,11 @@ cdef class Ascent:
     cdef double[:, ::1] duals, mean_duals, centres, mean_pull
     cdef double[:, :, ::1] pulls, workspace
     cdef double[::1] dampings, reaches
-    cdef uint32_t[::1] order
+    cdef uint32_t[::1] order, runs
+    cdef Py_ssize_t[::1] counts  # of each part's visits
     cdef uint8_t[::1] rests
-    cdef Py_ssize_t n_outputs, stride, n_entries, n_epochs, probe_mask
+    cdef Py_ssize_t n_outputs, stride, n_entries, n_epochs, probe_mask, run
+    cdef Py_ssize_t snapshot, n_snapshots  # of the epoch under way
     cdef uint64_t seed
     cdef double l1, caution
     cdef double even_reach  # that of every column, or zero if they differ
@@ -104,17 +119,23 @@ cdef class Ascent:
         self.duals = self.dual = dual
         self.mean_duals = self.mean_dual = dual.copy()
         self.n_parts = X.count_parts(min(X.n_entries + 16.0 * n_rows, 200.0 * n_rows), n_lines)
-        self.pulls = aligned_zeros((self.n_parts, n_lines, self.stride))
+        # The copies lie apart: one's intercept must not share a cache line with the next.
+        self.pulls = aligned_zeros((self.n_parts, (n_lines + 39) // 8 * 8, self.stride))
         self.centres = aligned_zeros((n_lines, self.stride))
         self.mean_pull = aligned_zeros((n_lines, self.stride))
         self.centre = self.centres.base[:, :self.n_outputs]
         self.dampings, self.reaches = np.zeros(n_lines), np.zeros(n_lines)
-        self.workspace = aligned_zeros((self.n_parts, N_LINES + 16, self.stride))  # apart in cache
-        self.order = np.empty(n_rows, dtype=np.uint32)
+        self.workspace = aligned_zeros((self.n_parts, N_LINES + 4, max(self.stride, BATCH)))
+        is_brief = X.is_sparse and n_rows >= MANY_ROWS and X.n_entries < SHORT_ROW * n_rows
+        self.run = RUN if is_brief else 1
+        self.batch = BATCH if is_brief and self.n_outputs == 1 else 1
+        self.runs = np.empty((n_rows - 1) // self.run + 1, dtype=np.uint32)
+        self.order = np.empty(len(self.runs) * self.run, dtype=np.uint32)
+        self.counts = np.empty(self.n_parts, dtype=np.intp)
         self.rests = np.zeros(n_rows, dtype=np.uint8)
 
     def add_pull(self, pull):
-        self.pulls.base[:, :, :self.n_outputs] += pull
+        self.pulls.base[:, :len(pull), :self.n_outputs] += pull
 
     def damp(self, const double[::1] damping, double l2, frozen):
         """Change the damping, and keep the invariant. The `frozen` lines get no reach."""
@@ -138,52 +159,81 @@ cdef class Ascent:
     def run_epoch(self, double caution):
         """Visit the rows in random order, and move the centre.
 
-        Steps assume `caution` times a row's true curvature; `n_parts` is always safe.
+        Steps assume `caution` times a row's true curvature; `n_parts * batch` is always safe.
 
         Returns, for each output, estimates of the loss and of the rows' part of the duality gap
         as they were during the epoch, and the squared length of `damping * (the centre's move)`.
         """
-        cdef Py_ssize_t snapshot, n_snapshots, p, n_lines = self.X.n_columns + 1
-        cdef int n_parts = self.n_parts
+        cdef Py_ssize_t snapshot, n_snapshots, n_lines = self.X.n_columns + 1
         self.caution = caution
-        self.workspace[:, :RAW] = 0
+        self.workspace[:, :Y] = 0
         with nogil:
             self.shuffle()
+            run_tasks(list_task, <void*>self, self.n_parts, self.n_parts)
+            self.count_visits()
             n_snapshots = <Py_ssize_t>(
                 <double>self.n_entries * self.n_visits / self.X.n_rows / ENTRIES_PER_MERGE / n_lines
             )
             n_snapshots = max(1, min(n_snapshots, <Py_ssize_t>MAX_SNAPSHOTS, self.n_visits // 128))
             for snapshot in range(n_snapshots):
-                for p in prange(n_parts, num_threads=n_parts, schedule="static"):
-                    self.climb(p, self.stretch(p, snapshot, n_snapshots))
-                for p in prange(n_parts, num_threads=n_parts, schedule="static"):
-                    self.merge(p, snapshot, n_snapshots)
+                self.snapshot, self.n_snapshots = snapshot, n_snapshots
+                run_tasks(climb_task, <void*>self, self.n_parts, self.n_parts)
+                run_tasks(merge_task, <void*>self, self.n_parts, self.n_parts)
         self.n_epochs += 1
-        return self.workspace.base[:, :RAW, :self.n_outputs].sum(axis=0)
+        return self.workspace.base[:, :Y, :self.n_outputs].sum(axis=0)
 
     cdef void shuffle(self) noexcept nogil:
-        """Put the rows that are not resting in random order (Fisher and Yates, inside out)."""
+        """Shuffle the runs (Fisher and Yates). Parts that kept their rows would converge slower."""
         cdef uint64_t key = hash64(self.seed, self.n_epochs)
-        cdef Py_ssize_t i, place, count = 0
-        for i in range(self.X.n_rows):
-            if (i + self.n_epochs) & ((1 << self.rests[i]) - 1) == 0:
-                place = below(hash64(key, i), count + 1)
-                self.order[count] = self.order[place]
-                self.order[place] = i
-                count += 1
-        self.n_visits, self.probe_mask = count, PROBE_SPACING - 1
-        while self.probe_mask and count < MIN_PROBES * (self.probe_mask + 1):
+        cdef uint32_t* runs = &self.runs[0]
+        cdef Py_ssize_t i, place
+        for i in range(self.runs.shape[0]):
+            place = below(hash64(key, i), i + 1)
+            runs[i] = runs[place]
+            runs[place] = i
+
+    cdef void list_visits(self, int part) noexcept nogil:
+        """List a part's rows that are not resting.
+
+        Runs are interleaved, so that the rows of a batch are not neighbours, which may be alike.
+        """
+        cdef Py_ssize_t first = self.first_run(part), n_runs = self.first_run(part + 1) - first
+        cdef Py_ssize_t i, place, group, within, count = 0, run = self.run, epoch = self.n_epochs
+        cdef uint32_t* runs = &self.runs[first]
+        cdef uint32_t* order = &self.order[first * run]
+        cdef const uint8_t* rests = &self.rests[0]
+        for group in range((n_runs + BATCH - 1) // BATCH):
+            for within in range(run):
+                for place in range(group * BATCH, min((group + 1) * BATCH, n_runs)):
+                    i = order[count] = runs[place] * run + within
+                    if i < self.X.n_rows:
+                        count += (runs[place] + epoch) & ((1 << rests[i]) - 1) == 0
+        self.counts[part] = count
+
+    cdef void count_visits(self) noexcept nogil:
+        cdef int part
+        self.n_visits, self.probe_mask = 0, PROBE_SPACING - 1
+        for part in range(self.n_parts):
+            self.n_visits += self.counts[part]
+        while self.probe_mask and self.n_visits < MIN_PROBES * (self.probe_mask + 1):
             self.probe_mask >>= 1
 
+    cdef inline Py_ssize_t first_run(self, int part) noexcept nogil:
+        return self.runs.shape[0] * part // self.n_parts
+
     cdef Stretch stretch(self, int part, Py_ssize_t snapshot, Py_ssize_t count) noexcept nogil:
-        cdef Py_ssize_t piece = snapshot * self.n_parts + part, n_pieces = count * self.n_parts
+        cdef Py_ssize_t first = self.first_run(part) * self.run, n_visits = self.counts[part]
         return Stretch(
-            self.n_visits * piece // n_pieces,
-            self.n_visits * (piece + 1) // n_pieces,
+            first + n_visits * snapshot // count,
+            first + n_visits * (snapshot + 1) // count,
+            first + n_visits,
             snapshot * (snapshot + 1.0) / (count * (count + 1.0)),
         )
 
-    cdef void climb(self, int part, Stretch stretch) noexcept nogil:
+    cdef void climb(self, int part) noexcept nogil:
+        cdef Stretch stretch = self.stretch(part, self.snapshot, self.n_snapshots)
+        if self.n_parts > 1:  # other cores wrote to this copy; a stream fetches it fastest
+            claim_cells(&self.pulls[part, 0, 0], min(self.pulls.shape[1] * self.stride, 1 << 17))
         if self.n_outputs == 1:
             climb(self, part, stretch, 1, 1)
         else:
@@ -191,7 +241,8 @@ cdef class Ascent:
 
     cdef void merge(self, int part, Py_ssize_t snapshot, Py_ssize_t count) noexcept nogil:
         """Average some lines of the copies, and add them to a mean that favours late snapshots."""
-        cdef Py_ssize_t n_lines = self.X.n_columns + 1, size = n_lines * self.stride, p, i
+        cdef Py_ssize_t n_lines = self.X.n_columns + 1, p, i
+        cdef Py_ssize_t size = self.pulls.shape[1] * self.stride
         cdef Py_ssize_t start = n_lines * part // self.n_parts
         cdef Py_ssize_t end = n_lines * (part + 1) // self.n_parts
         cdef Py_ssize_t stop, first, last
@@ -218,6 +269,18 @@ cdef class Ascent:
                 for i in range(first, last):
                     pull[p * size + i] = pull[i]
             start = stop
+
+
+cdef void list_task(void* ascent, Py_ssize_t part, int thread) noexcept nogil:
+    (<Ascent>ascent).list_visits(part)
+
+
+cdef void climb_task(void* ascent, Py_ssize_t part, int thread) noexcept nogil:
+    (<Ascent>ascent).climb(part)
+
+
+cdef void merge_task(void* ascent, Py_ssize_t part, int thread) noexcept nogil:
+    (<Ascent>ascent).merge(part, (<Ascent>ascent).snapshot, (<Ascent>ascent).n_snapshots)
 
 
 cdef inline inlined recentre(
@@ -249,74 +312,109 @@ cdef inline inlined climb(
     Ascent self, int part, Stretch stretch, Py_ssize_t width, Py_ssize_t stride
 ) noexcept nogil:
     """Take one step in the dual variables of each row of a stretch."""
-    cdef Rows X = self.X
-    cdef double* raw = &self.workspace[part, RAW, 0]
-    cdef double* change = &self.workspace[part, CHANGE, 0]
-    cdef double* gaps = &self.workspace[part, GAPS, 0]
-    cdef double* row_gap = &self.workspace[part, ROW_GAP, 0]
+    cdef Py_ssize_t b, count, visit = stretch.start, line = self.workspace.shape[2]
+    cdef double* work = &self.workspace[part, 0, 0]
     cdef Operands pull = Operands(
-        &self.pulls[part, 0, 0], stride, change, &self.reaches[0], self.l1, 0
+        &self.pulls[part, 0, 0], stride, work + CHANGE * line, &self.reaches[0], self.l1, 0
     )
-    cdef double* intercept = pull.table + X.n_columns * stride
-    cdef double* dual
-    cdef double curvature, weight, importance
-    cdef Py_ssize_t visit, i, k, n_moved
-    cdef Block block = Block(NULL, raw, NULL, 1, width)
-    cdef Row row
-    for visit in range(stretch.start, stretch.stop):
-        look_ahead(self, visit, width)
-        i = self.order[visit]
-        row, block.y, dual = row_at(&X, i), self.y + i * width, &self.duals[i, 0]
-        weight = 1 if self.row_weights == NULL else self.row_weights[i]
-        score(self, row, pull, width, raw, &curvature)
-        if self.offset != NULL:
-            for k in range(width):
-                raw[k] += self.offset[i * width + k]
-        if visit & self.probe_mask == 0:
-            probe(self, part, block, weight * ((self.probe_mask + 1) << self.rests[i]))
-
-        for k in range(width):
-            change[k] = dual[k]
-        self.loss.ascend(block, self.caution * weight * curvature, dual, gaps)
-        n_moved, importance = 0, weight * (1 << self.rests[i])
-        for k in range(width):
-            row_gap[k] += 0 if isnan(block.y[k]) else importance * gaps[k]
-        for k in range(width):
-            dual[k] = 0 if isnan(block.y[k]) else dual[k]
-            change[k] = dual[k] - change[k]
-            n_moved += change[k] != 0
-        if not self.even_reach:
-            for k in range(width):
-                self.mean_duals[i, k] = dual[k] - stretch.lag * change[k]
-        if not n_moved:
-            self.rests[i] += self.rests[i] < LONGEST_REST
-            continue
-        if self.rests[i]:  # threads share these cache lines, so write only when it matters
-            self.rests[i] = 0
-        weight *= self.n_parts
-        for k in range(width):
-            change[k] *= weight
-            intercept[k] += change[k]
-        apply(SCATTER, row, &pull)
+    while visit < stretch.stop:
+        count = min(self.batch, stretch.stop - visit)
+        for b in range(count):
+            look_ahead(self, visit + b, stretch.end, width)
+            load(self, visit + b, pull, width, work + b, line)
+        self.loss.ascend(Block(work + Y * line, work + RAW * line, NULL, count, width),
+                         work + CURVATURE * line, work + DUAL * line, work + GAPS * line)
+        for b in range(count):
+            commit(self, visit + b, pull, width, work, b, line, stretch.lag)
+        visit += count
 
 
-cdef inline inlined look_ahead(Ascent self, Py_ssize_t visit, Py_ssize_t width) noexcept nogil:
-    """Ask for all that a later visit reads, and for the addresses that a yet later one needs."""
-    if visit + 3 * ROWS_AHEAD >= self.n_visits:
+cdef inline inlined load(
+    Ascent self, Py_ssize_t visit, Operands pull, Py_ssize_t width, double* cells, Py_ssize_t line
+) noexcept nogil:
+    """Write what a row's step needs to its `cells` in each line of the workspace."""
+    cdef Py_ssize_t k, i = self.order[visit]
+    cdef double curvature, weight = 1 if self.row_weights == NULL else self.row_weights[i]
+    cdef double* raw = cells + RAW * line
+    cdef const double* dual = &self.duals[i, 0]
+    score(self, row_at(&self.X, i), pull, width, raw, &curvature)
+    curvature *= self.caution * weight
+    if self.offset != NULL:
+        for k in range(width):
+            raw[k] += self.offset[i * width + k]
+    for k in range(width):
+        cells[Y * line + k] = self.y[i * width + k]
+    for k in range(width):
+        cells[CURVATURE * line + k], cells[DUAL * line + k] = curvature, dual[k]
+
+
+cdef inline inlined commit(
+    Ascent self, Py_ssize_t visit, Operands pull, Py_ssize_t width, double* work, Py_ssize_t place,
+    Py_ssize_t line, double lag
+) noexcept nogil:
+    """Keep the new dual variables at a row's `place` in the batch, and add their change to pull."""
+    cdef Py_ssize_t k, n_moved = 0, i = self.order[visit]
+    cdef const double* y = work + Y * line + place
+    cdef const double* gaps = work + GAPS * line + place
+    cdef double* stepped = work + DUAL * line + place
+    cdef double* dual = &self.duals[i, 0]
+    cdef double* change = pull.cells
+    cdef double* intercept = pull.table + self.X.n_columns * pull.stride
+    cdef double weight = 1 if self.row_weights == NULL else self.row_weights[i]
+    cdef double importance = weight * (1 << self.rests[i])
+    for k in range(width):
+        work[ROW_GAP * line + k] += 0 if isnan(y[k]) else importance * gaps[k]
+    if visit & self.probe_mask == 0:
+        probe(self.loss, Block(y, work + RAW * line + place, NULL, 1, width),
+              importance * (self.probe_mask + 1), change, work + LOSS * line)
+    for k in range(width):
+        change[k] = 0 if isnan(y[k]) else stepped[k] - dual[k]
+        n_moved += change[k] != 0
+    for k in range(width):
+        dual[k] = 0 if isnan(y[k]) else stepped[k]
+    if not self.even_reach:
+        for k in range(width):
+            self.mean_duals[i, k] = dual[k] - lag * change[k]
+    if not n_moved:
+        self.rests[i] += self.rests[i] < LONGEST_REST
         return
-    cdef Py_ssize_t i = self.order[visit + 2 * ROWS_AHEAD]
+    if self.rests[i]:  # threads share these cache lines, so write only when it matters
+        self.rests[i] = 0
+    weight *= self.n_parts
+    for k in range(width):
+        change[k] *= weight
+        intercept[k] += change[k]
+    apply(SCATTER, row_at(&self.X, i), &pull)
+
+
+cdef inline inlined look_ahead(
+    Ascent self, Py_ssize_t visit, Py_ssize_t end, Py_ssize_t width
+) noexcept nogil:
+    """Ask for all that a later visit reads, and for the addresses that a yet later one needs."""
+    cdef Py_ssize_t ahead = max(2 * self.batch, ROWS_AHEAD)
+    if visit + 3 * ahead >= end:
+        return
+    cdef Py_ssize_t i = self.order[visit + 2 * ahead]
     if self.X.chosen != NULL:
-        prefetch(self.X.chosen + self.order[visit + 3 * ROWS_AHEAD])
+        prefetch(self.X.chosen + self.order[visit + 3 * ahead])
         i = self.X.chosen[i]
     prefetch(self.X.pointer + i * self.X.index_size)
-    i = self.order[visit + ROWS_AHEAD]
+    i = self.order[visit + ahead]
     prefetch_row(&self.X, i)
-    prefetch_bytes(self.y + i * width, width * sizeof(double))
-    prefetch_bytes(&self.duals[i, 0], width * sizeof(double))
+    prefetch_bytes(self.y + i * width, 1 + (width - 1) * sizeof(double))
+    claim_cells(&self.duals[i, 0], width)
     if not self.even_reach:
-        prefetch_bytes(&self.mean_duals[i, 0], width * sizeof(double))
+        claim_cells(&self.mean_duals[i, 0], width)
     if self.row_weights != NULL:
         prefetch(self.row_weights + i)
+
+
+cdef inline inlined claim_cells(double* cells, Py_ssize_t count) noexcept nogil:
+    """Ask for cells that are about to be written."""
+    cdef Py_ssize_t line
+    for line in range((count + 6) // 8):
+        prefetch_to_write(cells + 8 * line)
+    prefetch_to_write(cells + count - 1)
 
 
 cdef inline inlined score(
@@ -339,10 +437,11 @@ cdef inline inlined score(
         raw[k] = factor * raw[k] + intercept_reach * intercept[k]
 
 
-cdef outlined probe(Ascent self, int part, Block row, double weight) noexcept nogil:
+cdef outlined probe(
+    Loss loss, Block row, double weight, double* scratch, double* estimate
+) noexcept nogil:
     """Add a row's loss to the epoch's estimate."""
-    cdef double* values = &self.workspace[part, GAPS, 0]
     cdef Py_ssize_t k
-    self.loss.values(row, values)
+    loss.values(row, scratch)
     for k in range(row.n_outputs):
-        self.workspace[part, LOSS, k] += 0 if isnan(row.y[k]) else weight * values[k]
+        estimate[k] += 0 if isnan(row.y[k]) else weight * scratch[k]

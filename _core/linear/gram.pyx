@@ -1,13 +1,14 @@
 """A block of the hessian, and the samples of rows that stand in for all of them."""
 
-from cython.parallel cimport prange
 from libc.math cimport sqrt
 from libc.stdint cimport uint32_t, uint64_t
 from scipy.linalg.cython_blas cimport dsyrk
 
 from headwood._core.linear.matrix cimport Matrix, Rows, checked_address
 from headwood._core.linear.rows cimport Row, column_at, prefetch_row, row_at, value_at
+from headwood._core.memory cimport address
 from headwood._core.random cimport hash32, hash64
+from headwood._core.threads cimport run_tasks
 
 import numpy as np
 
@@ -21,6 +22,9 @@ cdef struct Job:
     const Py_ssize_t* columns  # of the block, in increasing order; the last is the intercept
     const int* slots  # each column's place in the block, or -1
     int size
+    int n_parts  # of the rows, each with a block and a panel of its own
+    double* blocks
+    double* panels
 
 
 def gram(Matrix X not None, factors not None, columns):
@@ -28,29 +32,39 @@ def gram(Matrix X not None, factors not None, columns):
 
     The columns must increase, and end with `n_columns`, the column of ones.
     """
-    cdef Py_ssize_t p, start, stop, size = len(columns), n_rows = X.rows.n_rows
+    cdef Py_ssize_t size = len(columns), n_rows = X.rows.n_rows
     if columns[0] < 0 or columns[size - 1] != X.rows.n_columns:
         raise ValueError("The block's columns must lie in X and end with the intercept.")
     slots = np.full(X.rows.n_columns + 1, -1, dtype=np.intc)
     slots[columns] = np.arange(size)
+    cdef double width = min(<double>size, X.n_entries / max(n_rows, 1.0))
+    cdef int n_parts = X.count_parts(X.n_entries * (1 + width / 8), size * size)
+    blocks, panels = np.zeros((n_parts, size, size)), np.empty((n_parts, PANEL_ROWS, size))
     cdef Job job = Job(
         X.rows,
         <double*>checked_address(factors, (n_rows,)),
         <Py_ssize_t*>checked_address(columns, (size,), np.intp),
-        <int*>checked_address(slots, slots.shape, np.intc),
+        <int*>address(slots),
         size,
+        n_parts,
+        <double*>address(blocks),
+        <double*>address(panels),
     )
-    cdef double width = min(<double>size, X.n_entries / max(n_rows, 1.0))
-    cdef int n_parts = X.count_parts(X.n_entries * (1 + width / 8), size * size)
-    cdef double[:, :, ::1] blocks = np.zeros((n_parts, size, size))
-    cdef double[:, :, ::1] panels = np.empty((n_parts, PANEL_ROWS, size))
-    for p in prange(n_parts, nogil=True, num_threads=n_parts, schedule="static"):
-        start, stop = n_rows * p // n_parts, n_rows * (p + 1) // n_parts
-        if job.X.index_size:
-            add_sparse(job, start, stop, &panels[p, 0, 0], &blocks[p, 0, 0])
-        else:
-            add_dense(job, start, stop, &panels[p, 0, 0], &blocks[p, 0, 0])
-    return blocks.base[0] if n_parts == 1 else blocks.base.sum(axis=0)
+    with nogil:
+        run_tasks(add_part, &job, n_parts, n_parts)
+    return blocks[0] if n_parts == 1 else blocks.sum(axis=0)
+
+
+cdef void add_part(void* context, Py_ssize_t part, int thread) noexcept nogil:
+    cdef Job job = (<Job*>context)[0]
+    cdef Py_ssize_t start = job.X.n_rows * part // job.n_parts
+    cdef Py_ssize_t stop = job.X.n_rows * (part + 1) // job.n_parts
+    cdef double* panel = job.panels + part * PANEL_ROWS * job.size
+    cdef double* block = job.blocks + part * job.size * job.size
+    if job.X.index_size:
+        add_sparse(job, start, stop, panel, block)
+    else:
+        add_dense(job, start, stop, panel, block)
 
 
 cdef void add_dense(

@@ -59,7 +59,7 @@ cdef class Matrix:
     cdef int count_parts(self, double work, double work_per_part) noexcept:
         """Return how many threads should share some work, given what each extra one adds.
 
-        Results depend on this number, and not on how many threads OpenMP supplies.
+        Results depend on this number, and not on which threads run the parts.
         """
         return <int>max(1, min(<double>self.n_threads, work / (WORK_PER_THREAD + work_per_part)))
 

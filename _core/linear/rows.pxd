@@ -93,6 +93,13 @@ cdef inline inlined prefetch_bytes(const void* start, Py_ssize_t size) noexcept 
 cdef inline inlined prefetch_row(const Rows* X, Py_ssize_t i) noexcept nogil:
     cdef Row row = row_at(X, i)
     cdef Py_ssize_t count = min(row.count, <Py_ssize_t>PREFETCH_LIMIT)
+    if count <= 16:  # a loop whose length varies would be mispredicted
+        prefetch(row.values)
+        prefetch(row.values + count * row.value_size // 2)
+        prefetch(row.values + count * row.value_size)
+        prefetch(row.indices)
+        prefetch(row.indices + count * row.index_size)
+        return
     prefetch_bytes(row.values, count * row.value_size)
     if row.index_size:
         prefetch_bytes(row.indices, count * row.index_size)

@@ -4,11 +4,11 @@ Each takes a block of rows, multiplies it by the weights, works on the scores, a
 results by the block's transpose while it is still in the cache: X is read from memory once.
 """
 
-from cython.parallel cimport prange
 from libc.math cimport fabs
 from libc.string cimport memcpy
 
 from headwood._core.linear.matrix cimport Matrix, Rows, checked_address
+from headwood._core.linear.narrow cimport gather_four, scatter_four
 from headwood._core.linear.rows cimport (
     GATHER,
     SCATTER,
@@ -16,13 +16,15 @@ from headwood._core.linear.rows cimport (
     VECTOR,
     Operands,
     apply,
+    prefetch_bytes,
     prefetch_row,
     row_at,
     stride_for,
 )
 from headwood._core.losses.base cimport Block, Loss, n_cells, rows_of, weigh
 from headwood._core.memory cimport aligned_zeros
-from headwood._core.simd cimport Doubles, doubles_of, keep_scalar, outlined, sum_doubles
+from headwood._core.simd cimport Doubles, doubles_of, inlined, keep_scalar, outlined, sum_doubles
+from headwood._core.threads cimport run_tasks
 
 import numpy as np
 
@@ -32,7 +34,7 @@ cdef enum:
     ROWS_AHEAD = 6
     N_TOTALS = 3
 
-cdef struct Part:  # the memory of one thread
+cdef struct Part:  # the memory for one share of the rows
     double* cells  # a block's scores, and then what multiplies its rows
     double* scratch  # as large as `cells`
     double* totals  # (N_TOTALS, n_outputs)
@@ -46,6 +48,8 @@ cdef class Sweep:
     cdef Py_ssize_t n_outputs, stride, block_rows
     cdef double* weights  # padded to the stride, or NULL if no scores are needed
     cdef bint squares_rows
+    cdef Py_ssize_t n_parts, part_size
+    cdef Part first_part
     cdef object sums, totals  # the results
 
     cdef void visit(self, Py_ssize_t start, Py_ssize_t count, Part part) noexcept nogil:
@@ -53,9 +57,9 @@ cdef class Sweep:
 
     cdef run(self, Matrix X, weights, Py_ssize_t n_outputs, bint scatters):
         self.X, self.n_outputs, self.stride = X.rows, n_outputs, stride_for(n_outputs)
-        cdef Py_ssize_t n_lines = X.rows.n_columns + 1, p
+        cdef Py_ssize_t n_lines = X.rows.n_columns + 1
         cdef Py_ssize_t row_length = X.n_entries // max(X.rows.n_rows, 1) + 1
-        self.block_rows = max(4, min(BLOCK_CELLS // n_outputs, BLOCK_ENTRIES // row_length))
+        self.block_rows = max(4, min(BLOCK_CELLS // n_outputs, BLOCK_ENTRIES // row_length) & ~3)
         self.weights = <double*>checked_address(weights, (n_lines, n_outputs))
         if weights is not None and self.stride > 1:
             padded = aligned_zeros((n_lines, self.stride))
@@ -71,19 +75,19 @@ cdef class Sweep:
         memory = aligned_zeros((n_parts, size))
         cdef double* first = <double*>checked_address(memory, memory.shape)
         cdef Py_ssize_t n_results = whole_lines(n_sums) + n_totals
-        for p in prange(n_parts, nogil=True, num_threads=n_parts, schedule="static"):
-            self.run_part(
-                self.X.n_rows * p // n_parts,
-                self.X.n_rows * (p + 1) // n_parts,
-                lay_out(first + p * size, n_results, n_totals, n_block, scatters),
-            )
-        add_parts(first, n_parts, size, n_results)
+        self.n_parts, self.part_size = n_parts, size
+        self.first_part = lay_out(first, n_results, n_totals, n_block, scatters)
+        with nogil:
+            run_tasks(sweep_task, <void*>self, n_parts, n_parts)
+            add_parts(first, n_parts, size, n_results)
         results = memory[0]
         self.totals = results[n_results - n_totals:][:N_TOTALS * n_outputs].reshape(N_TOTALS, -1)
         self.sums = np.ascontiguousarray(results[:n_sums].reshape(-1, self.stride)[:, :n_outputs])
 
-    cdef void run_part(self, Py_ssize_t start, Py_ssize_t stop, Part part) noexcept nogil:
-        cdef Py_ssize_t count
+    cdef void run_part(self, Py_ssize_t number) noexcept nogil:
+        cdef Py_ssize_t count, start = self.X.n_rows * number // self.n_parts
+        cdef Py_ssize_t stop = self.X.n_rows * (number + 1) // self.n_parts
+        cdef Part part = moved(self.first_part, number * self.part_size)
         while start < stop:
             count = min(self.block_rows, stop - start)
             if self.weights != NULL:
@@ -92,6 +96,15 @@ cdef class Sweep:
             if part.sums != NULL:
                 scatter_block(self, start, count, part)
             start += count
+
+
+cdef void sweep_task(void* sweep, Py_ssize_t part, int thread) noexcept nogil:
+    (<Sweep>sweep).run_part(part)
+
+
+cdef inline Part moved(Part part, Py_ssize_t distance) noexcept nogil:
+    cdef double* sums = part.sums + distance if part.sums else part.sums
+    return Part(part.cells + distance, part.scratch + distance, part.totals + distance, sums)
 
 
 cdef inline Py_ssize_t whole_lines(Py_ssize_t n_doubles) noexcept nogil:
@@ -120,12 +133,19 @@ cdef outlined gather_block(
     cdef Rows X = sweep.X
     cdef Operands on = Operands(sweep.weights, sweep.stride, cells, NULL, 0, 0)
     cdef const double* intercepts = sweep.weights + X.n_columns * sweep.stride
-    cdef Py_ssize_t i, k, n_outputs = sweep.n_outputs
-    for i in range(start, start + count):
-        if X.chosen != NULL and i + ROWS_AHEAD < X.n_rows:
-            prefetch_row(&X, i + ROWS_AHEAD)
-        apply(GATHER, row_at(&X, i), &on)
-        on.cells += n_outputs
+    cdef Py_ssize_t k, n_outputs = sweep.n_outputs, i = start, stop = start + count
+    while i < stop:
+        if X.index_size or n_outputs > 1 or i + 4 > stop:
+            look_ahead(&X, i + ROWS_AHEAD, 1 if X.chosen else 0)
+            apply(GATHER, row_at(&X, i), &on)
+            i, on.cells = i + 1, on.cells + n_outputs
+            continue
+        look_ahead(&X, i + ROWS_AHEAD, 4 if X.chosen else 0)
+        if X.value_size == 4:
+            gather_four(&X, i, on.table, on.cells, 4)
+        else:
+            gather_four(&X, i, on.table, on.cells, 8)
+        i, on.cells = i + 4, on.cells + 4
     if n_outputs == 1:
         for i in range(count):
             cells[i] += intercepts[0]
@@ -141,17 +161,35 @@ cdef outlined scatter_block(
     """Add each row times its cells to the sums, while the next block arrives from memory."""
     cdef Rows X = sweep.X
     cdef Operands on = Operands(part.sums, sweep.stride, part.cells, NULL, 0, 0)
-    cdef Py_ssize_t i, n_outputs = sweep.n_outputs
+    cdef Py_ssize_t i, first = start, n_outputs = sweep.n_outputs, stop = start + count
     cdef bint squares_rows = sweep.squares_rows
-    for i in range(start, start + count):
-        if i + count < X.n_rows:
-            prefetch_row(&X, i + count)
+    while not (X.index_size or n_outputs > 1 or squares_rows) and first + 4 <= stop:
+        look_ahead(&X, first + count, 4)
+        if X.value_size == 4:
+            scatter_four(&X, first, on.cells, on.table, 4)
+        else:
+            scatter_four(&X, first, on.cells, on.table, 8)
+        first, on.cells = first + 4, on.cells + 4
+    for i in range(first, stop):
+        look_ahead(&X, i + count, 1 if X.chosen or not X.index_size else 0)
         if squares_rows:
             apply(SCATTER_SQUARES, row_at(&X, i), &on)
         else:
             apply(SCATTER, row_at(&X, i), &on)
         on.cells += n_outputs
     add_columns(part.cells, count, n_outputs, part.sums + X.n_columns * sweep.stride)
+
+
+cdef inline inlined look_ahead(const Rows* X, Py_ssize_t first, Py_ssize_t count) noexcept nogil:
+    """Ask for some rows. Consecutive ones are asked for in one stretch."""
+    cdef Py_ssize_t i
+    if not count or first + count > X.n_rows:
+        return
+    if X.chosen == NULL and not X.index_size:
+        prefetch_bytes(row_at(X, first).values, count * X.n_columns * X.value_size)
+        return
+    for i in range(first, first + count):
+        prefetch_row(X, i)
 
 
 cdef void add_columns(

@@ -28,7 +28,8 @@ cdef class Loss:
     cdef void derivatives(self, Block block, double* gradient, double* hessian) noexcept nogil
     cdef void guard_hessian(self, Block block, double* hessian) noexcept nogil
     cdef void conjugates(self, Block block, const double* dual, double* out) noexcept nogil
-    cdef void ascend(self, Block row, double curvature, double* dual, double* gaps) noexcept nogil
+    cdef void ascend(self, Block block, const double* curvature, double* dual,
+                     double* gaps) noexcept nogil
 
 
 cdef void weigh(Block block, double* cells) noexcept nogil

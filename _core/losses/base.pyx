@@ -25,13 +25,15 @@ cdef class Loss:
     cdef void conjugates(self, Block block, const double* dual, double* out) noexcept nogil:
         """Write each cell's conjugate. The dual variables must lie in its domain."""
 
-    cdef void ascend(self, Block row, double curvature, double* dual, double* gaps) noexcept nogil:
-        """Move one row's dual variables by a `step` that keeps them in their domain and lowers
+    cdef void ascend(self, Block block, const double* curvature, double* dual,
+                     double* gaps) noexcept nogil:
+        """Move each cell's dual variable by a `step` that keeps it in its domain and lowers
 
             conjugate(dual + step) + step * raw + curvature / 2 * step**2.
 
         Write to `gaps` an estimate of each cell's `loss + conjugate + dual * raw` before the step.
-        It has room for three numbers per output, so the rest is free to use.
+        It has room for three numbers per cell, so the rest is free to use. A loss that couples
+        its outputs takes one row at a time.
         """
 
     def dual_bounds(self, y):
@@ -71,10 +73,11 @@ cdef class Loss:
         cdef double[:, ::1] moved = np.array(dual, dtype=np.float64, order="C")
         cdef Block block = block_of(y, raw)
         cdef double[::1] gaps = np.empty(3 * block.n_outputs)
+        cdef double[::1] curvatures = np.full(block.n_outputs, curvature)
         cdef Py_ssize_t i
         block_of(y, moved)
         for i in range(block.n_rows):
-            self.ascend(rows_of(block, i, 1), curvature, &moved[i, 0], &gaps[0])
+            self.ascend(rows_of(block, i, 1), &curvatures[0], &moved[i, 0], &gaps[0])
         return moved.base
 
 

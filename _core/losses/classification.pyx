@@ -43,18 +43,19 @@ cdef class Logistic(Loss):
             share = fabs(dual[i])
             out[i] = x_log_x(share) + (1 - share) * log1p(-min(share, 1 - 1e-16))
 
-    cdef void ascend(self, Block row, double curvature, double* dual, double* gaps) noexcept nogil:
+    cdef void ascend(self, Block block, const double* curvature, double* dual,
+                     double* gaps) noexcept nogil:
         """Step towards the gradient, damped by the loss's curvature on the way."""
         cdef Py_ssize_t k
         cdef double sign, share, goal, way, bend
-        for k in range(row.n_outputs):
-            sign = 2 * row.y[k] - 1
-            share, goal = clip(sign * dual[k], 0, 1), 1 / (1 + exp(sign * row.raw[k]))
+        for k in range(n_cells(block)):
+            sign = 2 * block.y[k] - 1
+            share, goal = clip(sign * dual[k], 0, 1), 1 / (1 + exp(sign * block.raw[k]))
             way = goal - share
             bend = curvature_between(share * (1 - share), goal * (1 - goal))
             bend = max(bend, 1 / 6.0 if (share - 0.5) * (goal - 0.5) < 0 else 1e-300)
             gaps[k] = way * way / (2 * bend)
-            dual[k] = sign * (share + way / (1 + curvature * bend))
+            dual[k] = sign * (share + way / (1 + curvature[k] * bend))
 
     def dual_bounds(self, y):
         return y - 1, y
@@ -89,18 +90,19 @@ cdef class Softmax(Loss):
         for i in range(n_cells(block)):
             out[i] = x_log_x(max(block.y[i] - dual[i], 0.0))
 
-    cdef void ascend(self, Block row, double curvature, double* dual, double* gaps) noexcept nogil:
+    cdef void ascend(self, Block block, const double* curvature, double* dual,
+                     double* gaps) noexcept nogil:
         """Damp each class by its own curvature, and rescale the goal to stay on the simplex."""
-        cdef Py_ssize_t k, width = row.n_outputs
+        cdef Py_ssize_t k, width = block.n_outputs
         cdef double* goals = gaps + width
         cdef double* held = gaps + 2 * width
         cdef double share, bend, damping, scale
-        probabilities(row, goals)
+        probabilities(block, goals)
         for k in range(width):
-            share = max(row.y[k] - dual[k], 0.0)
+            share = max(block.y[k] - dual[k], 0.0)
             bend = curvature_between(share, goals[k]) + 1e-300
             gaps[k] = (goals[k] - share) * (goals[k] - share) / (2 * bend)
-            damping = 1 / (1 + curvature * bend)
+            damping = 1 / (1 + curvature[k] * bend)
             goals[k] *= damping
             held[k] = damping * share
         scale = total(held, width) / total(goals, width)
@@ -188,15 +190,17 @@ cdef class MarginLoss(Loss):
         for i in range(n_cells(block)):
             out[i] = fabs(dual[i]) * (width / 2 * fabs(dual[i]) - 1)
 
-    cdef void ascend(self, Block row, double curvature, double* dual, double* gaps) noexcept nogil:
+    cdef void ascend(self, Block block, const double* curvature, double* dual,
+                     double* gaps) noexcept nogil:
         cdef Py_ssize_t k
         cdef double sign, share, best, shortfall, width = self.width, max_share = self.max_share
-        for k in range(row.n_outputs):
-            sign = 2 * row.y[k] - 1
-            share, shortfall = sign * dual[k], 1 - sign * row.raw[k]
+        for k in range(n_cells(block)):
+            sign = 2 * block.y[k] - 1
+            share, shortfall = sign * dual[k], 1 - sign * block.raw[k]
             best = best_share(shortfall, width, max_share)
             gaps[k] = (best - share) * (shortfall - width / 2 * (best + share))
-            dual[k] = sign * best_share(shortfall + curvature * share, width + curvature, max_share)
+            shortfall += curvature[k] * share
+            dual[k] = sign * best_share(shortfall, width + curvature[k], max_share)
 
     def dual_bounds(self, y):
         return np.where(y > 0, 0, -self.max_share), np.where(y > 0, self.max_share, 0)

@@ -44,15 +44,17 @@ cdef class ResidualLoss(Loss):
         for i in range(n_cells(block)):
             out[i] = dual[i] * (width / 2 * dual[i] - block.y[i])
 
-    cdef void ascend(self, Block row, double curvature, double* dual, double* gaps) noexcept nogil:
+    cdef void ascend(self, Block block, const double* curvature, double* dual,
+                     double* gaps) noexcept nogil:
         cdef Py_ssize_t k
         cdef double residual, best, width = self.width, low = self.low, high = self.high
-        cdef double stiffness = stiffness_of(width), damped = stiffness_of(width + curvature)
-        for k in range(row.n_outputs):
-            residual = row.y[k] - row.raw[k]
+        cdef double damped, stiffness = stiffness_of(width)
+        for k in range(n_cells(block)):
+            residual = block.y[k] - block.raw[k]
             best = clip(residual * stiffness, low, high)
             gaps[k] = (best - dual[k]) * (residual - width / 2 * (best + dual[k]))
-            dual[k] = clip((residual + curvature * dual[k]) * damped, low, high)
+            damped = stiffness_of(width + curvature[k])
+            dual[k] = clip((residual + curvature[k] * dual[k]) * damped, low, high)
 
     def dual_bounds(self, y):
         return self.low, self.high
@@ -150,15 +152,16 @@ cdef class Tweedie(Loss):
         for i in range(n_cells(block)):
             out[i] = x_log_x(max(block.y[i] - dual[i], 0.0)) - x_log_x(block.y[i]) + dual[i]
 
-    cdef void ascend(self, Block row, double curvature, double* dual, double* gaps) noexcept nogil:
+    cdef void ascend(self, Block block, const double* curvature, double* dual,
+                     double* gaps) noexcept nogil:
         """Step towards the gradient, damped by the loss's curvature on the way."""
         cdef Py_ssize_t k
         cdef double mean, goal, bend
-        for k in range(row.n_outputs):
-            mean, goal = max(row.y[k] - dual[k], 0.0), exp(row.raw[k])
+        for k in range(n_cells(block)):
+            mean, goal = max(block.y[k] - dual[k], 0.0), exp(block.raw[k])
             bend = curvature_between(mean, goal)
             gaps[k] = (goal - mean) / (2 * bend) * (goal - mean)
-            dual[k] -= (goal - mean) / (1 + curvature * bend)
+            dual[k] -= (goal - mean) / (1 + curvature[k] * bend)
 
     def dual_bounds(self, y):
         return -INFINITY, y

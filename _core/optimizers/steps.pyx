@@ -1,11 +1,11 @@
 """One step of a rule over whole arrays, or over some of their rows, in one pass over memory."""
 
-from cython.parallel cimport prange
 from libc.string cimport memcpy, memset
 
 from headwood._core.memory cimport address
 from headwood._core.optimizers.rules cimport Rule, Vector, apply_rule, filled, read_rule
 from headwood._core.simd cimport Doubles, Floats, inlined
+from headwood._core.threads cimport run_tasks
 
 cdef enum:
     BLOCK = 1 << 16  # bytes of a dense array in one task
@@ -17,6 +17,14 @@ cdef struct Arrays:
     char* first  # NULL where the rule has no such slot
     char* second
 
+cdef struct Step:
+    Rule rule
+    Arrays arrays
+    const Py_ssize_t* rows  # or NULL
+    Py_ssize_t size  # of the gradient, in bytes
+    Py_ssize_t span  # of one task
+    bint is_single
+
 
 def take_step(rule, double rate, weights, gradient, slots, rows, int n_threads):
     """Update `weights` and `slots` in place. The result does not depend on `n_threads`.
@@ -24,25 +32,27 @@ def take_step(rule, double rate, weights, gradient, slots, rows, int n_threads):
     All arrays are C-ordered, and all float32 or all float64. Slots are shaped like the weights.
     So is the gradient, unless it holds only `rows`: distinct positions along the first axis.
     """
-    cdef Rule step = read_rule(rule, rate)
+    cdef Step step
     first, second = (*slots, None, None)[:2]
-    cdef Arrays arrays = Arrays(
-        <char*>address(gradient), <char*>address(weights), <char*>address(first), <char*>address(second)
-    )
-    cdef const Py_ssize_t* chosen = <Py_ssize_t*>address(rows)
-    cdef Py_ssize_t task, size = gradient.nbytes
-    cdef bint is_single = weights.itemsize == 4
-    if size == 0:
+    step.rule = read_rule(rule, rate)
+    step.size, step.is_single = gradient.nbytes, weights.itemsize == 4
+    step.arrays.gradient, step.arrays.weight = <char*>address(gradient), <char*>address(weights)
+    step.arrays.first, step.arrays.second = <char*>address(first), <char*>address(second)
+    if step.size == 0:
         return
-    cdef Py_ssize_t span = BLOCK if rows is None else size // len(rows)
-    n_threads = max(1, min(n_threads, size // BYTES_PER_THREAD))
-    for task in prange((size + span - 1) // span, nogil=True, num_threads=n_threads):
-        step_span(
-            step,
-            moved(arrays, task * span, (task if chosen == NULL else chosen[task]) * span),
-            min(span, size - task * span),
-            is_single,
-        )
+    step.rows = <Py_ssize_t*>address(rows)
+    step.span = BLOCK if rows is None else step.size // len(rows)
+    with nogil:
+        run_tasks(step_task, &step, (step.size - 1) // step.span + 1,
+                  min(n_threads, step.size // BYTES_PER_THREAD))
+
+
+cdef void step_task(void* context, Py_ssize_t task, int thread) noexcept nogil:
+    cdef const Step* step = <Step*>context
+    cdef Py_ssize_t start = task * step.span
+    cdef Py_ssize_t in_state = start if step.rows == NULL else step.rows[task] * step.span
+    step_span(step.rule, moved(step.arrays, start, in_state), min(step.span, step.size - start),
+              step.is_single)
 
 
 cdef inline Arrays moved(Arrays arrays, Py_ssize_t in_gradient, Py_ssize_t in_state) noexcept nogil:

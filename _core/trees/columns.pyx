@@ -1,11 +1,12 @@
 """Binned features, column by column: the form in which rows are divided at a split."""
 
 cimport cython
-from cython.parallel cimport prange
 from libc.stdint cimport int64_t, uint64_t
 from libc.string cimport memchr, memcpy, memset
 
+from headwood._core.memory cimport address
 from headwood._core.simd cimport lowest_bit
+from headwood._core.threads cimport run_tasks
 from headwood._core.trees.edges cimport Edges
 from headwood._core.trees.features cimport Features, Strided, from_item, index_at, strided, value_at
 
@@ -14,6 +15,23 @@ import numpy as np
 cdef enum:
     TILE = 128  # rows binned at a time, so that a row-major X is read from memory once
     SPARSE_BELOW = 8  # a column with fewer than one value in this many rows keeps only its entries
+
+cdef struct DenseJob:
+    Column* columns
+    Py_ssize_t n_features
+    Py_ssize_t n_rows
+    void* edges
+    const Strided* values
+    const int64_t* sources
+    const int64_t* rows  # or NULL for all
+
+cdef struct SparseJob:
+    Column* columns
+    Py_ssize_t n_rows
+    void* edges
+    Strided values
+    Strided rows
+    const int64_t* starts
 
 
 @cython.final
@@ -29,27 +47,19 @@ cdef class Columns:
             self.columns[feature].default = commonest_bins[feature]
 
     def read_dense(self, Features features, const int64_t[::1] sources, Edges edges,
-                   const int64_t[::1] rows, int n_threads):
+                   rows, int n_threads):
         """Bin column `sources[j]` into feature j, for the given rows or, if None, for all."""
-        cdef Py_ssize_t start, j, n_rows = self.n_rows
-        cdef Py_ssize_t pitch = (n_rows + 63) // 64 * 64 | 64  # odd in cache lines: no aliasing
+        cdef Py_ssize_t j, pitch = (self.n_rows + 63) // 64 * 64 | 64  # odd in lines: no aliasing
         cdef uint8_t* bins = <uint8_t*>self.memory.zeros(self.n_features * pitch)
-        cdef const int64_t* listed = NULL
-        if rows is not None:
-            listed = &rows[0]
+        cdef DenseJob job = DenseJob(self.columns, self.n_features, self.n_rows, <void*>edges,
+                                     features.columns, &sources[0], <int64_t*>address(rows))
         for j in range(self.n_features):
             self.columns[j].bins = bins + j * pitch
-        for start in prange(0, n_rows, TILE, nogil=True, num_threads=n_threads, schedule="static"):
-            for j in range(self.n_features):
-                edges.find_bins(
-                    j, from_item(features.columns[sources[j]], 0 if listed else start),
-                    listed + start if listed else listed, min(TILE, n_rows - start),
-                    self.columns[j].bins + start,
-                )
+        with nogil:
+            run_tasks(bin_tile, &job, (self.n_rows - 1) // TILE + 1, n_threads)
 
     def read_sparse(self, matrix, Edges edges, int n_threads):
         """Bin a CSC matrix with sorted indices and one column per feature."""
-        cdef Strided data = strided(matrix.data), rows = strided(matrix.indices)
         cdef const int64_t[::1] starts = matrix.indptr.astype(np.int64)
         cdef uint32_t* entry_rows = <uint32_t*>self.memory.zeros(matrix.nnz * sizeof(uint32_t))
         cdef uint8_t* entry_bins = <uint8_t*>self.memory.zeros(matrix.nnz)
@@ -60,9 +70,12 @@ cdef class Columns:
             )
             if SPARSE_BELOW * self.columns[j].entries.count >= self.n_rows:
                 self.columns[j].bins = <uint8_t*>self.memory.zeros(self.n_rows)
-        for j in prange(self.n_features, nogil=True, num_threads=n_threads, schedule="guided"):
-            bin_entries(&self.columns[j], self.n_rows, edges, j,
-                        from_item(data, starts[j]), from_item(rows, starts[j]))
+        cdef Strided values = strided(matrix.data)
+        cdef Strided rows = strided(matrix.indices)
+        cdef SparseJob job = SparseJob(self.columns, self.n_rows, <void*>edges, values, rows,
+                                       &starts[0])
+        with nogil:
+            run_tasks(bin_entries, &job, self.n_features, n_threads)
 
     def describe(self):
         """Return each feature's default bin, and whether it has a missing value."""
@@ -109,18 +122,30 @@ cdef inline void append(Entries* entries, uint32_t row, uint8_t bin) noexcept no
     entries.count += 1
 
 
-cdef void bin_entries(Column* column, Py_ssize_t n_rows, Edges edges, Py_ssize_t feature,
-                      Strided values, Strided rows) noexcept nogil:
-    cdef Py_ssize_t i, n_stored = column.entries.count
-    cdef uint8_t bin, zero_bin = edges.find_bin(feature, 0)
+cdef void bin_tile(void* context, Py_ssize_t tile, int thread) noexcept nogil:
+    cdef DenseJob job = (<DenseJob*>context)[0]
+    cdef Py_ssize_t j, start = tile * TILE
+    for j in range(job.n_features):
+        (<Edges>job.edges).find_bins(
+            j, from_item(job.values[job.sources[j]], 0 if job.rows else start),
+            job.rows + start if job.rows else job.rows, min(TILE, job.n_rows - start),
+            job.columns[j].bins + start,
+        )
+
+
+cdef void bin_entries(void* context, Py_ssize_t feature, int thread) noexcept nogil:
+    cdef SparseJob job = (<SparseJob*>context)[0]
+    cdef Column* column = &job.columns[feature]
+    cdef Py_ssize_t i
+    cdef uint8_t bin, zero_bin = (<Edges>job.edges).find_bin(feature, 0)
     column.entries.count = 0
-    for i in range(n_stored):
-        bin = edges.find_bin(feature, value_at(values, i))
+    for i in range(job.starts[feature], job.starts[feature + 1]):
+        bin = (<Edges>job.edges).find_bin(feature, value_at(job.values, i))
         if bin != zero_bin:
-            append(&column.entries, index_at(rows, i), bin)
+            append(&column.entries, index_at(job.rows, i), bin)
     if column.bins == NULL:
         column.default = zero_bin
         return
-    memset(column.bins, zero_bin, n_rows)
+    memset(column.bins, zero_bin, job.n_rows)
     for i in range(column.entries.count):
         column.bins[column.entries.rows[i]] = column.entries.bins[i]

@@ -1,7 +1,6 @@
 from libc.stdint cimport int32_t
 
 from headwood._core.memory cimport Memory
-from headwood._core.threads cimport Team
 from headwood._core.trees.histogram cimport Accumulator
 from headwood._core.trees.layout cimport Layout
 from headwood._core.trees.partition cimport Span
@@ -36,5 +35,4 @@ cdef class Evaluator:
     cdef int n_requests, n_parts
     cdef Py_ssize_t n_pairs
 
-    cdef void evaluate(self, Team* team, const Span* spans, Request* requests,
-                       int n_requests) noexcept nogil
+    cdef void evaluate(self, const Span* spans, Request* requests, int n_requests) noexcept nogil

@@ -1,4 +1,4 @@
-"""Build a leaf's histogram and find its best split, and its sibling's, on a team of threads.
+"""Build a leaf's histogram and find its best split, and its sibling's.
 
 Threads take whole sections of the histogram where they can. When there are too few sections
 and the leaf is large, they take parts of its rows instead, and the parts are then added up.
@@ -36,8 +36,7 @@ cdef class Evaluator:
         )
         self.findings = <Findings*>self.memory.zeros(n_threads * sizeof(Findings))
 
-    cdef void evaluate(self, Team* team, const Span* spans, Request* requests,
-                       int n_requests) noexcept nogil:
+    cdef void evaluate(self, const Span* spans, Request* requests, int n_requests) noexcept nogil:
         """Fill the first request from the rows in `spans`, and set the `best` of each.
 
         A second request holds the parent's histogram, and is turned into the sibling's.
@@ -48,16 +47,16 @@ cdef class Evaluator:
         self.spans, self.requests, self.n_requests = spans, requests, n_requests
         self.n_parts = max(1, min(n_rows // (ROWS_PER_LINE * self.layout.n_lines), self.max_parts))
         self.n_pairs = self.layout.n_pairs if self.n_parts == self.max_parts else 0
-        for thread in range(team.size):
+        for thread in range(self.n_shards):
             for i in range(n_requests):
                 self.findings[thread].best[i].score = requests[i].best.score
                 self.findings[thread].best[i].split.feature = -1
-        run_tasks(team, fill_task, <void*>self, (n_sections - self.n_pairs) * self.n_parts)
+        run_tasks(fill_task, <void*>self, (n_sections - self.n_pairs) * self.n_parts, self.n_shards)
         if self.n_parts > 1:
-            run_tasks(team, merge_task, <void*>self, n_sections)
+            run_tasks(merge_task, <void*>self, n_sections, self.n_shards)
         for i in range(n_requests):
             requests[i].best.split.feature = -1
-            for thread in range(team.size):
+            for thread in range(self.n_shards):
                 keep_better(&requests[i].best, &self.findings[thread].best[i])
 
 

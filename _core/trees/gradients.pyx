@@ -1,10 +1,10 @@
 """One round's weighted gradients and hessians, as pairs of float32."""
 
 cimport cython
-from cython.parallel cimport prange, threadid
 
 from headwood._core.losses.base cimport Block, rows_of
 from headwood._core.simd cimport inlined
+from headwood._core.threads cimport run_tasks
 from headwood._core.trees.scores cimport Scores, differentiate
 
 
@@ -25,10 +25,11 @@ cdef class Gradients:
 
     def compute(self, Scores scores):
         """Take the derivatives of a compiled loss."""
-        cdef Py_ssize_t start
-        for start in prange(0, self.n_rows, scores.block_rows, nogil=True,
-                            num_threads=scores.n_threads, schedule="static"):
-            compute_block(self, scores, start, threadid())
+        cdef void* both[2]
+        both[0], both[1] = <void*>self, <void*>scores
+        with nogil:
+            run_tasks(compute_task, both, (self.n_rows - 1) // scores.block_rows + 1,
+                      scores.n_threads)
 
     def assign(self, const double[:, ::1] gradient, const double[:, ::1] hessian):
         """Take derivatives, already weighted, that a head has computed."""
@@ -50,8 +51,13 @@ cdef class Gradients:
                    out + 2 * k * self.n_rows)
 
 
-cdef void compute_block(Gradients gradients, Scores scores, Py_ssize_t start,
+cdef void compute_task(void* both, Py_ssize_t block, int thread) noexcept nogil:
+    compute_block(<Gradients>(<void**>both)[0], <Scores>(<void**>both)[1], block, thread)
+
+
+cdef void compute_block(Gradients gradients, Scores scores, Py_ssize_t number,
                         int thread) noexcept nogil:
+    cdef Py_ssize_t start = number * scores.block_rows
     cdef Block block = rows_of(scores.block, start, scores.block_rows)
     cdef double* gradient = scores.buffer(thread, 0)
     cdef double* hessian = scores.buffer(thread, 1)

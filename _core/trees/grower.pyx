@@ -11,7 +11,7 @@ from libc.string cimport memcpy, memset
 
 from headwood._core.memory cimport Memory, address
 from headwood._core.random cimport below, hash64
-from headwood._core.threads cimport Team, lead_team, run_tasks
+from headwood._core.threads cimport run_tasks
 from headwood._core.trees.evaluator cimport Evaluator, Request
 from headwood._core.trees.frontier cimport Entry, Frontier
 from headwood._core.trees.layout cimport COUNT, GRADIENT, HESSIAN, WIDE, Layout
@@ -63,37 +63,35 @@ cdef class Grower:
     def grow(self):
         """Grow a tree on the current terms, leave every row in its leaf, and return the splits."""
         with nogil:
-            lead_team(grow_job, <void*>self, self.partition.n_shards)
+            self.grow_tree()
         splits = np.empty(self.n_splits, SPLIT_DTYPE)
         memcpy(address(splits), self.splits, self.n_splits * sizeof(Split))
         return splits
 
-    cdef void grow_with(self, Team* team) noexcept nogil:
+    cdef void grow_tree(self) noexcept nogil:
         cdef Leaf* root = self.leaves
+        cdef int n_shards = self.partition.n_shards
         memcpy(root.sums, self.terms.totals, sizeof(root.sums))
         root.low, root.high, root.depth, self.n_splits = -INFINITY, INFINITY, 0, 0
         memset(self.open_groups, 0xFF, self.rules.n_words * sizeof(uint64_t))
         self.rules.shuffle(self.terms.key)
-        run_tasks(team, start_task, <void*>self, self.partition.n_shards)
+        run_tasks(start_task, <void*>self, n_shards, n_shards)
         if self.rules.n_features:
-            self.evaluate(team, 0, -1, NULL)
+            self.evaluate(0, -1, NULL)
         while self.frontier.size and self.n_splits + 1 < self.rules.max_leaves:
-            self.split(team, self.frontier.pop())
+            self.split(self.frontier.pop())
         self.frontier.clear()
-        run_tasks(team, finish_task, <void*>self, self.partition.n_shards)
+        run_tasks(finish_task, <void*>self, n_shards, n_shards)
 
-    cdef void split(self, Team* team, Entry entry) noexcept nogil:
-        cdef int32_t shard, small = entry.leaf, large = self.n_splits + 1
+    cdef void split(self, Entry entry) noexcept nogil:
+        cdef int32_t n_shards = self.partition.n_shards, small = entry.leaf, large = self.n_splits + 1
         cdef Split* split = &self.splits[self.n_splits]
         split[0] = self.leaves[entry.leaf].best.split
         split.leaf = entry.leaf
         split.gain = (entry.gain / 2 * self.terms.gradient_unit
                       * (self.terms.gradient_unit / self.terms.hessian_unit))
-        if self.leaves[entry.leaf].sums[COUNT] >= SHARED_DIVISION:
-            run_tasks(team, divide_task, <void*>self, self.partition.n_shards)
-        else:
-            for shard in range(self.partition.n_shards):
-                divide_task(<void*>self, shard, 0)
+        run_tasks(divide_task, <void*>self, n_shards,
+                  n_shards if self.leaves[entry.leaf].sums[COUNT] >= SHARED_DIVISION else 1)
         self.make_children(small, large)
         self.n_splits += 1
         if self.leaves[small].sums[COUNT] > self.leaves[large].sums[COUNT]:
@@ -101,10 +99,10 @@ cdef class Grower:
         if not self.splittable(large):
             self.frontier.release(entry.histogram)
         elif entry.histogram != NULL:
-            self.evaluate(team, small, large, entry.histogram)
+            self.evaluate(small, large, entry.histogram)
         else:
-            self.evaluate(team, small, -1, NULL)
-            self.evaluate(team, large, -1, NULL)
+            self.evaluate(small, -1, NULL)
+            self.evaluate(large, -1, NULL)
 
     cdef void make_children(self, int32_t old, int32_t new) noexcept nogil:
         """Share out the sums and constraints of leaf `old`, which becomes the left child."""
@@ -149,7 +147,7 @@ cdef class Grower:
         prepare(&search, self.rules)
         return search
 
-    cdef void evaluate(self, Team* team, int32_t leaf, int32_t sibling,
+    cdef void evaluate(self, int32_t leaf, int32_t sibling,
                        int32_t* parent_histogram) noexcept nogil:
         """Queue a leaf, and its sibling unless that is -1, if they have splits that gain."""
         cdef int32_t[2] leaves = [leaf, sibling]
@@ -165,7 +163,7 @@ cdef class Grower:
             request.splittable = self.splittable(leaves[i])
             request.search = self.search_for(leaves[i])
             request.best.score = <float>score_to_beat(&request.search)
-        self.evaluator.evaluate(team, self.partition.spans_of(leaf), requests, n_requests)
+        self.evaluator.evaluate(self.partition.spans_of(leaf), requests, n_requests)
         for i in range(n_requests):
             request = &requests[i]
             if request.best.split.feature < 0:
@@ -186,10 +184,6 @@ cdef double score_to_beat(const Search* search) noexcept nogil:
         variance += 1 + search.centres[plane] * search.centres[plane]
     variance *= min(search.sums[COUNT] / (4 * hessian), 1.0)
     return (search.gain_lost + 32 * variance) / search.gain_per_score
-
-
-cdef void grow_job(void* grower, Team* team) noexcept nogil:
-    (<Grower>grower).grow_with(team)
 
 
 cdef void start_task(void* grower, Py_ssize_t shard, int thread) noexcept nogil:

@@ -1,14 +1,21 @@
 """Binned features, row by row: the form from which histograms are filled."""
 
 cimport cython
-from cython.parallel cimport prange
 
 from headwood._core.memory cimport aligned_zeros
+from headwood._core.threads cimport run_tasks
 
 import numpy as np
 
 cdef enum:
     TILE = 256  # rows interleaved at a time
+
+cdef struct Weaving:
+    const uint8_t** sources
+    Py_ssize_t n_lanes
+    Py_ssize_t n_rows
+    uint8_t* out
+    Py_ssize_t stride
 
 GROUP_SIZE = GROUP
 GROUP_DTYPE = np.dtype([
@@ -99,9 +106,8 @@ def interleave(Columns columns, list lanes, bint align, int n_threads):
     that none straddles a cache line.
     """
     cdef Memory temporary = Memory()
-    cdef Py_ssize_t start, i, lane, n_lanes = len(lanes), n_rows = columns.n_rows
+    cdef Py_ssize_t lane, n_lanes = len(lanes), n_rows = columns.n_rows
     cdef const uint8_t** sources = <const uint8_t**>temporary.zeros(n_lanes * sizeof(void*))
-    cdef const uint8_t* source
     cdef Py_ssize_t stride = 1 << (len(lanes) - 1).bit_length() if align else n_lanes
     cdef uint8_t[:, ::1] out = aligned_zeros((n_rows, stride), np.uint8)
     for lane, content in enumerate(lanes):
@@ -113,12 +119,20 @@ def interleave(Columns columns, list lanes, bint align, int n_threads):
                 continue
             content = expand(columns, content)
         sources[lane] = <uint8_t*>temporary.hold(content, np.uint8)
-    for start in prange(0, n_rows, TILE, nogil=True, num_threads=n_threads, schedule="static"):
-        for lane in range(n_lanes):
-            source = sources[lane]
-            for i in range(start, min(start + TILE, n_rows)):
-                out[i, lane] = source[i]
+    cdef Weaving job = Weaving(sources, n_lanes, n_rows, &out[0, 0], stride)
+    with nogil:
+        run_tasks(weave_tile, &job, (n_rows - 1) // TILE + 1, n_threads)
     return out.base
+
+
+cdef void weave_tile(void* context, Py_ssize_t tile, int thread) noexcept nogil:
+    cdef Weaving job = (<Weaving*>context)[0]
+    cdef Py_ssize_t i, lane
+    cdef const uint8_t* source
+    for lane in range(job.n_lanes):
+        source = job.sources[lane]
+        for i in range(tile * TILE, min((tile + 1) * TILE, job.n_rows)):
+            job.out[i * job.stride + lane] = source[i]
 
 
 cdef expand(Columns columns, Py_ssize_t feature):

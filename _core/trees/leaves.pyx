@@ -1,13 +1,14 @@
 """The values of a grown tree's leaves, from all the rows in them and from unrounded derivatives."""
 
-from cython.parallel cimport prange
 from libc.math cimport INFINITY, copysign, fabs
-from libc.stdint cimport uint32_t
+from libc.stdint cimport int64_t, uint32_t
 
 from headwood._core.elementary cimport clip
+from headwood._core.losses.base cimport Block
 from headwood._core.memory cimport Memory, address
 from headwood._core.random cimport below, hash64
 from headwood._core.simd cimport inlined
+from headwood._core.threads cimport run_tasks
 from headwood._core.trees.gradients cimport Gradients
 from headwood._core.trees.partition cimport Partition, Span
 from headwood._core.trees.rules cimport Rules
@@ -24,26 +25,43 @@ cdef packed struct Residual:
     double value
     float weight
 
+cdef struct Summing:
+    const float* pairs
+    Py_ssize_t per_row
+    const uint32_t* leaves
+    Py_ssize_t n_rows
+    Py_ssize_t n_chunks
+    double* sums  # [chunk][leaf][output][gradient, hessian]
+    Py_ssize_t pitch  # from chunk to chunk
+
+cdef struct Selecting:
+    Block block
+    double quantile
+    Py_ssize_t first_output
+    Py_ssize_t width
+    const Span* spans
+    int n_spans  # per leaf
+    const int64_t* starts  # of each leaf's residuals
+    Residual* residuals
+    double* values
+
 
 def newton_values(Gradients gradients, Py_ssize_t first_output, Partition partition,
                   Py_ssize_t n_leaves, Rules rules, double max_value):
     """Return each leaf's penalised Newton step for each of the tree's outputs."""
     cdef Py_ssize_t i, chunk, width = gradients.width, size = 2 * n_leaves * width
     # The chunks do not depend on the number of threads, so neither does the rounding.
-    cdef Py_ssize_t n_chunks = max(1, min(partition.n_rows // max(CHUNK, 64 * n_leaves), MAX_CHUNKS))
-    cdef Py_ssize_t first, stop, pitch = size + 8
+    cdef Py_ssize_t n_chunks = partition.n_rows // max(CHUNK, 64 * n_leaves)
+    n_chunks = max(1, min(n_chunks & ~1, MAX_CHUNKS))
+    cdef Py_ssize_t pitch = size + 8
     tables, values = np.zeros(n_chunks * pitch), np.empty((n_leaves, width))
     cdef double* sums = <double*>address(tables)
     cdef double* out = <double*>address(values)
-    cdef const float* pairs = gradients.of_tree(first_output)
     cdef double gradient, hessian
-    for chunk in prange(n_chunks, nogil=True, num_threads=partition.n_shards, schedule="static"):
-        first = partition.n_rows * chunk // n_chunks
-        stop = partition.n_rows * (chunk + 1) // n_chunks
-        if width == 1:
-            sum_rows(pairs, partition.leaves, first, stop, 2, sums + chunk * pitch)
-        else:
-            sum_rows(pairs, partition.leaves, first, stop, 2 * width, sums + chunk * pitch)
+    cdef Summing job = Summing(gradients.of_tree(first_output), 2 * width, partition.leaves,
+                               partition.n_rows, n_chunks, sums, pitch)
+    with nogil:
+        run_tasks(sum_chunk, &job, n_chunks, partition.n_shards)
     for chunk in range(1, n_chunks):
         for i in range(size):
             sums[i] += sums[chunk * pitch + i]
@@ -55,42 +73,57 @@ def newton_values(Gradients gradients, Py_ssize_t first_output, Partition partit
     return values
 
 
-cdef inline inlined sum_rows(const float* pairs, const uint32_t* leaves, Py_ssize_t first,
-                             Py_ssize_t stop, Py_ssize_t per_row, double* sums) noexcept nogil:
+cdef void sum_chunk(void* context, Py_ssize_t chunk, int thread) noexcept nogil:
+    cdef Summing job = (<Summing*>context)[0]
+    if job.per_row == 2:
+        sum_rows(job, chunk, 2)
+    else:
+        sum_rows(job, chunk, job.per_row)
+
+
+cdef inline inlined sum_rows(Summing job, Py_ssize_t chunk, Py_ssize_t per_row) noexcept nogil:
     cdef Py_ssize_t i, k
     cdef double* leaf
-    for i in range(first, stop):
-        leaf = sums + leaves[i] * per_row
+    for i in range(job.n_rows * chunk // job.n_chunks, job.n_rows * (chunk + 1) // job.n_chunks):
+        leaf = job.sums + chunk * job.pitch + job.leaves[i] * per_row
         for k in range(per_row):
-            leaf[k] += pairs[i * per_row + k]
+            leaf[k] += job.pairs[i * per_row + k]
 
 
 def quantile_values(Scores scores, Py_ssize_t first_output, Py_ssize_t width, Partition partition,
-                    const uint32_t[::1] counts):
+                    counts):
     """Return the quantile of the residuals that minimises the loss, for each leaf and output."""
     cdef Memory memory = Memory()
-    cdef Residual* residuals = <Residual*>memory.zeros(partition.n_rows * sizeof(Residual))
-    cdef Py_ssize_t[::1] stops = np.cumsum(counts, dtype=np.intp)
-    cdef double[:, ::1] values = np.zeros((counts.shape[0], width))
-    cdef Py_ssize_t leaf, k
-    cdef Residual* own
-    for leaf in prange(counts.shape[0], nogil=True, num_threads=partition.n_shards,
-                       schedule="dynamic"):
-        own = residuals + stops[leaf] - counts[leaf]
-        for k in range(width):
-            values[leaf, k] = select(own, counts[leaf], scores.loss.quantile * gather_residuals(
-                scores, first_output + k, partition.spans_of(leaf), 2 * partition.n_shards, own
-            ))
-    return values.base
+    cdef Py_ssize_t n_leaves = len(counts)
+    values = np.empty((n_leaves, width))
+    cdef Selecting job = Selecting(
+        scores.block, scores.loss.quantile, first_output, width, partition.spans,
+        2 * partition.n_shards, <int64_t*>memory.hold(np.append(0, np.cumsum(counts)), np.int64),
+        <Residual*>memory.zeros(partition.n_rows * sizeof(Residual)), <double*>address(values),
+    )
+    with nogil:
+        run_tasks(select_in_leaf, &job, n_leaves, partition.n_shards)
+    return values
 
 
-cdef double gather_residuals(Scores scores, Py_ssize_t output, const Span* spans, int n_spans,
+cdef void select_in_leaf(void* context, Py_ssize_t leaf, int thread) noexcept nogil:
+    cdef Selecting job = (<Selecting*>context)[0]
+    cdef Residual* own = job.residuals + job.starts[leaf]
+    cdef Py_ssize_t k, count = job.starts[leaf + 1] - job.starts[leaf]
+    cdef double total
+    for k in range(job.width):
+        total = gather_residuals(job.block, job.first_output + k, job.spans + leaf * job.n_spans,
+                                 job.n_spans, own)
+        job.values[leaf * job.width + k] = select(own, count, job.quantile * total) if count else 0
+
+
+cdef double gather_residuals(Block block, Py_ssize_t output, const Span* spans, int n_spans,
                              Residual* out) noexcept nogil:
     """Write the rows' residuals and weights, and return their total weight.
 
     Weights become integers, as shares of the largest, so that their sums do not depend on order.
     """
-    cdef const double* weights = scores.block.weights
+    cdef const double* weights = block.weights
     cdef double total = 0, largest = 0
     cdef Py_ssize_t s, i, cell
     for s in range(n_spans if weights != NULL else 0):
@@ -98,8 +131,8 @@ cdef double gather_residuals(Scores scores, Py_ssize_t output, const Span* spans
             largest = max(largest, weights[spans[s].rows[i]])
     for s in range(n_spans):
         for i in range(spans[s].count):
-            cell = spans[s].rows[i] * scores.block.n_outputs + output
-            out.value, out.weight = scores.block.y[cell] - scores.block.raw[cell], 1
+            cell = spans[s].rows[i] * block.n_outputs + output
+            out.value, out.weight = block.y[cell] - block.raw[cell], 1
             if weights != NULL:
                 out.weight = <int>(weights[spans[s].rows[i]] / largest * 2.0 ** 23 + 0.5)
             total += out.weight

@@ -5,11 +5,11 @@ a row's key in a cross is `base + level * radix + second level`.
 """
 
 cimport cython
-from cython.parallel cimport prange
 from libc.stdint cimport int64_t, uint64_t
 
 from headwood._core.memory cimport Memory, address
 from headwood._core.random cimport hash64
+from headwood._core.threads cimport run_tasks
 from headwood._core.trees.features cimport Features, value_at
 
 import numpy as np
@@ -26,6 +26,11 @@ cdef struct Cross:
 cdef struct Slot:
     int64_t key
     int64_t place  # counted from 1, so that 0 marks an empty slot
+
+cdef struct Job:
+    void* table
+    void* features
+    float* out
 
 
 def cross_keys(Features features, const int64_t[::1] cross, const int64_t[::1] rows):
@@ -60,19 +65,16 @@ cdef class LevelTable:
 
     def look_up(self, Features features, int n_threads):
         """Return the values of each cross in turn, with a column for each row."""
-        cdef Py_ssize_t start, n_rows = features.n_rows
-        found = np.empty((self.n_crosses * self.width, n_rows), np.float32)
-        cdef float* out = <float*>address(found)
-        for start in prange(0, n_rows, BLOCK, nogil=True,
-                            num_threads=n_threads if n_rows > BLOCK else 1):
-            self.look_up_block(features, start, min(start + BLOCK, n_rows), out)
+        found = np.empty((self.n_crosses * self.width, features.n_rows), np.float32)
+        cdef Job job = Job(<void*>self, <void*>features, <float*>address(found))
+        with nogil:
+            run_tasks(look_up_task, &job, (features.n_rows + BLOCK - 1) // BLOCK, n_threads)
         return found
 
-    cdef void look_up_block(self, Features features, Py_ssize_t start, Py_ssize_t stop,
-                            float* out) noexcept nogil:
+    cdef void look_up_block(self, Features features, Py_ssize_t start, float* out) noexcept nogil:
         cdef Py_ssize_t cross, i, k, place
         for cross in range(self.n_crosses):
-            for i in range(start, stop):
+            for i in range(start, min(start + BLOCK, features.n_rows)):
                 place = self.find(key_of(features, &self.crosses[cross], i)).place
                 for k in range(self.width):
                     out[k * features.n_rows + i] = self.values[place * self.width + k]
@@ -83,6 +85,11 @@ cdef class LevelTable:
         while self.slots[at].place and self.slots[at].key != key:
             at = (at + 1) & self.mask
         return &self.slots[at]
+
+
+cdef void look_up_task(void* context, Py_ssize_t block, int thread) noexcept nogil:
+    cdef Job job = (<Job*>context)[0]
+    (<LevelTable>job.table).look_up_block(<Features>job.features, block * BLOCK, job.out)
 
 
 cdef inline int64_t key_of(Features features, const Cross* cross, Py_ssize_t row) noexcept nogil:

@@ -7,11 +7,11 @@ Rows outside the bag have spans of their own, and follow the splits once the tre
 """
 
 cimport cython
-from cython.parallel cimport prange
 from libc.string cimport memset
 
 from headwood._core.memory cimport address
 from headwood._core.simd cimport LANES, outlined, permute_eight, popcount, prefetch
+from headwood._core.threads cimport run_tasks
 from headwood._core.trees.columns cimport Column, Entries
 from headwood._core.trees.split cimport LAST_BIN, MAX_LEVELS
 
@@ -19,6 +19,11 @@ import numpy as np
 
 cdef enum:
     BATCH = 64  # eights of rows whose bins are loaded together, so that cache misses overlap
+
+cdef struct Routing:
+    void* partition
+    const Split* splits
+    Py_ssize_t n_splits
 
 # For each mask of eight rows: the places of the left ones, then of the right ones backwards.
 cdef uint32_t[256][8] ORDERS = [
@@ -40,13 +45,10 @@ cdef class Partition:
 
     def route(self, splits):
         """Send every row down a tree that was grown on the same bins."""
-        cdef const Split* first = <Split*>address(splits)
-        cdef Py_ssize_t n_splits = len(splits)
-        cdef int shard
-        memset(self.spans, 0, (n_splits + 1) * 2 * self.n_shards * sizeof(Span))
-        for shard in prange(self.n_shards, nogil=True, num_threads=self.n_shards):
-            self.start(shard, Bag(0, 0))
-            self.finish(shard, first, n_splits)
+        cdef Routing job = Routing(<void*>self, <Split*>address(splits), len(splits))
+        memset(self.spans, 0, (job.n_splits + 1) * 2 * self.n_shards * sizeof(Span))
+        with nogil:
+            run_tasks(route_shard, &job, self.n_shards, self.n_shards)
 
     def count_rows(self, Py_ssize_t n_leaves):
         """Return the number of rows in each leaf of the finished tree."""
@@ -112,6 +114,12 @@ cdef class Partition:
                 span = self.spans_of(leaf)[j * self.n_shards + shard]
                 for i in range(span.count):
                     leaves[span.rows[i]] = leaf
+
+
+cdef void route_shard(void* context, Py_ssize_t shard, int thread) noexcept nogil:
+    cdef Routing job = (<Routing*>context)[0]
+    (<Partition>job.partition).start(shard, Bag(0, 0))
+    (<Partition>job.partition).finish(shard, job.splits, job.n_splits)
 
 
 cdef inline void fill_sides(const Split* split, uint8_t* sides) noexcept nogil:

@@ -5,13 +5,13 @@ bytes from the cache. Each row's values are added in the order of the trees, as 
 """
 
 cimport cython
-from cython.parallel cimport prange
+from cpython.bytes cimport PyBytes_FromStringAndSize
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
-from libc.stdlib cimport calloc, free
 from libc.string cimport memset
 
 from headwood._core.memory cimport Memory, address
 from headwood._core.simd cimport LANES, Doubles, inlined
+from headwood._core.threads cimport run_tasks
 from headwood._core.trees.descent cimport BATCH, BYTE_LEAVES, Trees, tile_rows
 from headwood._core.trees.edges cimport Edges
 from headwood._core.trees.features cimport Features, from_item, index_at, value_at
@@ -27,12 +27,16 @@ cdef enum:
     SPLITS_PER_WALK = 3  # replaying this many splits costs about as much as walking one row
 
 cdef struct Job:
+    void* predictor
+    void* features
     const int64_t* trees  # those of one output are consecutive
     Py_ssize_t n_trees
     double* scores  # [row][output], or NULL if the leaves are wanted
     int32_t* leaves  # [row][place in `trees`]
     bint walking
     Py_ssize_t pitch  # of the tile, in rows
+    uint8_t* scratch  # for each thread: a batch of trees' leaves, then the tile
+    Py_ssize_t scratch_size
 
 
 @cython.final
@@ -71,54 +75,33 @@ cdef class Predictor:
 
     def add_scores(self, Features features, scores, int n_threads):
         """Add every tree's values to `scores`, C-ordered float64 with a row for each row."""
-        cdef double* out = <double*>address(scores)
-        self.run(features, Job(self.by_output, self.trees.n_trees, out, NULL, 0, 0), n_threads)
+        self.run(features, self.by_output, self.trees.n_trees, scores, None, n_threads)
 
     def find_leaves(self, Features features, const int64_t[::1] trees, int n_threads):
         """Return each row's leaf in each of the given trees."""
         leaves = np.empty((features.n_rows, trees.shape[0]), np.int32)
-        self.run(features, Job(&trees[0], trees.shape[0], NULL, <int32_t*>address(leaves), 0, 0),
-                 n_threads)
+        self.run(features, &trees[0], trees.shape[0], None, leaves, n_threads)
         return leaves
 
-    cdef run(self, Features features, Job job, int n_threads):
-        cdef Py_ssize_t n_rows = features.n_rows, n_tiles = (n_rows - 1) // tile_rows() + 1
-        cdef int share, n_failed = 0, n_shares = min(n_threads, n_tiles)
+    cdef run(self, Features features, const int64_t* trees, Py_ssize_t n_trees, scores, leaves,
+             int n_threads):
+        """Each call has its own scratch memory, so threads may share a model."""
+        cdef Py_ssize_t n_rows = features.n_rows, most_splits = self.trees.most_splits
+        cdef Job job
         if n_rows == 0:
             return
-        job.walking = (self.trees.most_splits >= BYTE_LEAVES
-                       or SPLITS_PER_WALK * n_rows < min(self.trees.most_splits, 100))
+        job.predictor, job.features = <void*>self, <void*>features
+        job.trees, job.n_trees = trees, n_trees
+        job.scores, job.leaves = <double*>address(scores), <int32_t*>address(leaves)
+        job.walking = most_splits >= BYTE_LEAVES or SPLITS_PER_WALK * n_rows < min(most_splits, 100)
         job.pitch = min(n_rows, STRIP) if job.walking else tile_rows()
-        if n_shares == 1:
-            with nogil:
-                n_failed = self.run_rows(features, job, 0, n_rows)
-        else:
-            for share in prange(n_shares, nogil=True, num_threads=n_shares):
-                n_failed += self.run_rows(features, job, n_rows * share // n_shares,
-                                          n_rows * (share + 1) // n_shares)
-        if n_failed:
-            raise MemoryError()
-
-    cdef bint run_rows(self, Features features, Job job, Py_ssize_t first,
-                       Py_ssize_t stop) noexcept nogil:
-        """Return whether memory ran out. Each call has its own, so threads may share a model."""
-        cdef Py_ssize_t count, leaves_size = BATCH * sizeof(uint32_t) * job.pitch
-        cdef void* memory = calloc(64 + leaves_size + (self.n_features + 1) * job.pitch, 1)
-        cdef uint8_t* leaves = <uint8_t*>((<size_t>memory + 63) & ~<size_t>63)
-        cdef uint8_t* tile = leaves + leaves_size
-        while memory != NULL and first < stop:
-            count = min(job.pitch, stop - first)
-            if features.columns != NULL:
-                self.bin_dense(features, first, count, tile, job.pitch)
-            else:
-                self.bin_sparse(features, first, count, tile, job.pitch)
-            if job.walking:
-                run_tile(self, job, tile, first, count, <uint32_t*>leaves)
-            else:
-                run_tile(self, job, tile, first, count, leaves)
-            first += count
-        free(memory)
-        return memory == NULL
+        job.scratch_size = (BATCH * sizeof(uint32_t) + self.n_features + 1) * job.pitch
+        cdef Py_ssize_t n_tiles = (n_rows - 1) // job.pitch + 1
+        n_threads = min(n_threads, n_tiles)
+        memory = PyBytes_FromStringAndSize(NULL, n_threads * job.scratch_size + 63)
+        job.scratch = <uint8_t*>((<size_t><char*>memory + 63) & ~<size_t>63)
+        with nogil:
+            run_tasks(predict_tile, &job, n_tiles, n_threads)
 
     cdef void bin_dense(self, Features features, Py_ssize_t first, Py_ssize_t count, uint8_t* tile,
                         Py_ssize_t pitch) noexcept nogil:
@@ -140,6 +123,22 @@ cdef class Predictor:
                 column = index_at(features.indices, entry)
                 for j in range(self.first_features[column], self.first_features[column + 1]):
                     tile[j * pitch + i] = self.edges.find_bin(j, value_at(features.data, entry))
+
+
+cdef void predict_tile(void* context, Py_ssize_t number, int thread) noexcept nogil:
+    cdef Job job = (<Job*>context)[0]
+    cdef Py_ssize_t first = number * job.pitch
+    cdef Py_ssize_t count = min(job.pitch, (<Features>job.features).n_rows - first)
+    cdef uint8_t* leaves = job.scratch + thread * job.scratch_size
+    cdef uint8_t* tile = leaves + BATCH * sizeof(uint32_t) * job.pitch
+    if (<Features>job.features).columns != NULL:
+        (<Predictor>job.predictor).bin_dense(<Features>job.features, first, count, tile, job.pitch)
+    else:
+        (<Predictor>job.predictor).bin_sparse(<Features>job.features, first, count, tile, job.pitch)
+    if job.walking:
+        run_tile(<Predictor>job.predictor, job, tile, first, count, <uint32_t*>leaves)
+    else:
+        run_tile(<Predictor>job.predictor, job, tile, first, count, leaves)
 
 
 cdef void run_tile(Predictor self, Job job, const uint8_t* tile, Py_ssize_t first, Py_ssize_t count,

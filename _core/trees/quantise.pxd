@@ -37,8 +37,6 @@ cdef class Terms:
     cdef int32_t largest
     cdef int32_t totals[WIDE]  # over the bag
 
-    cdef round_terms(self, const float* values, uint64_t dither_key)
-
 
 cdef inline int64_t packed_size(uint64_t term) noexcept nogil:
     """Return the larger of a packed term's hessian and the magnitude of its gradient."""

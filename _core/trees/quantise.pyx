@@ -6,19 +6,38 @@ dithered by a hash of the tree and the row, so that it is unbiased however small
 """
 
 cimport cython
-from cython.parallel cimport prange
 from libc.math cimport fabsf, frexp, isfinite, ldexp
 from libc.stdint cimport uint32_t
 from libc.string cimport memcpy, memset
 
 from headwood._core.random cimport hash32, hash64
 from headwood._core.simd cimport LANES, Floats, floats_max, floats_of, magnitudes, outlined
+from headwood._core.threads cimport run_tasks
 from headwood._core.trees.layout cimport COUNT, GRADIENT, HESSIAN, NARROW
 from headwood._core.trees.partition cimport in_bag
 
 cdef enum:
     BLOCK = 1024  # rows; fixed, so that float sums do not depend on the number of threads
     BUCKETS = 16  # that outputs are folded into on their way to the sketch
+
+cdef struct Rounding:
+    float gradient_scale
+    float hessian_scale
+    uint32_t key
+    Bag bag
+
+cdef struct Job:
+    const float* values  # to be rounded
+    void* terms
+    Py_ssize_t n_rows
+    float* sizes
+    int32_t* totals
+    Rounding rounding
+    # For a sketch, which first turns all the outputs' pairs into the values:
+    const float* pairs
+    Py_ssize_t width
+    const float* factors
+    float mixing[BUCKETS][WIDE]
 
 N_BUCKETS = BUCKETS
 N_DIRECTIONS = WIDE - GRADIENT
@@ -44,8 +63,9 @@ cdef class Terms:
 
     def quantise(self, Py_ssize_t output, uint64_t tree):
         """Take one output's derivatives."""
+        cdef Job job = new_job(self, self.gradients.of_tree(output))
         self.key = hash64(self.key, output)
-        self.round_terms(self.gradients.of_tree(output), hash64(0, tree))
+        round_terms(self, &job, tree)
 
     def sketch(self, const float[:, ::1] factors, const float[:, ::1] mixing, uint64_t tree):
         """Take a projection of all outputs' derivatives.
@@ -53,50 +73,56 @@ cdef class Terms:
         Output k's gradient and hessian are multiplied by `factors[k]`. The hessians are summed.
         The gradient goes to bucket `k % 16`, and `mixing` takes buckets to directions.
         """
-        cdef Py_ssize_t i, width = self.gradients.width
-        cdef float* out = <float*>self.terms
-        cdef float[BUCKETS][WIDE] to_planes
-        memset(to_planes, 0, sizeof(to_planes))
+        cdef Py_ssize_t i
+        cdef Job job = new_job(self, <float*>self.terms)
+        job.factors = &factors[0, 0]
         for i in range(BUCKETS):
-            memcpy(&to_planes[i][GRADIENT], &mixing[i, 0], (WIDE - GRADIENT) * sizeof(float))
-        for i in prange(self.gradients.n_rows, nogil=True, num_threads=self.n_threads,
-                        schedule="static"):
-            sketch_row(self.gradients.pairs + 2 * i * width, &factors[0, 0], width, to_planes[0],
-                       out + i * WIDE)
-        self.round_terms(out, hash64(0, tree))
-
-    cdef round_terms(self, const float* values, uint64_t dither_key):
-        """Round pairs of floats, or rows of eight in place, and total them over the bag."""
-        cdef Py_ssize_t block, k, first, count, n_rows = self.gradients.n_rows
-        cdef Py_ssize_t per_row = 2 if self.n_planes == NARROW else WIDE
-        cdef Rounding rounding
-        cdef int32_t* totals
-        for block in prange(self.n_blocks, nogil=True, num_threads=self.n_threads,
-                            schedule="static"):
-            measure(values + block * BLOCK * per_row, min(BLOCK, n_rows - block * BLOCK) * per_row,
-                    self.sizes + 32 * block)
-        rounding = choose_rounding(self, per_row)
-        rounding.key, rounding.bag = <uint32_t>dither_key, self.bag
-        for block in prange(self.n_blocks, nogil=True, num_threads=self.n_threads,
-                            schedule="static"):
-            first = block * BLOCK
-            count = min(BLOCK, n_rows - first)
-            totals = self.block_totals + WIDE * block
-            if per_row == 2:
-                pack_rows(values + 2 * first, first, count, rounding,
-                          <uint64_t*>self.terms + first, totals)
-            else:
-                round_rows(<int32_t*>self.terms + WIDE * first, first, count, rounding, totals)
-        memset(self.totals, 0, sizeof(self.totals))
-        for k in range(self.n_blocks * WIDE):
-            self.totals[k % WIDE] += self.block_totals[k]
+            memcpy(&job.mixing[i][GRADIENT], &mixing[i, 0], (WIDE - GRADIENT) * sizeof(float))
+        round_terms(self, &job, tree)
 
 
-cdef struct Rounding:
-    float gradient_scale
-    float hessian_scale
-    uint32_t key
-    Bag bag
+cdef Job new_job(Terms terms, const float* values) noexcept:
+    cdef Job job
+    memset(&job, 0, sizeof(job))
+    job.values, job.terms, job.n_rows = values, terms.terms, terms.gradients.n_rows
+    job.pairs, job.width = terms.gradients.pairs, terms.gradients.width
+    job.sizes, job.totals = terms.sizes, terms.block_totals
+    return job
+
+
+cdef round_terms(Terms terms, Job* job, uint64_t tree):
+    """Round pairs of floats, or rows of eight in place, and total them over the bag."""
+    cdef Py_ssize_t k
+    with nogil:
+        run_tasks(measure_block, job, terms.n_blocks, terms.n_threads)
+    job.rounding = choose_rounding(terms, 2 if job.width == 1 else WIDE)
+    job.rounding.key, job.rounding.bag = <uint32_t>hash64(0, tree), terms.bag
+    with nogil:
+        run_tasks(round_block, job, terms.n_blocks, terms.n_threads)
+    memset(terms.totals, 0, sizeof(terms.totals))
+    for k in range(terms.n_blocks * WIDE):
+        terms.totals[k % WIDE] += terms.block_totals[k]
+
+
+cdef void measure_block(void* context, Py_ssize_t block, int thread) noexcept nogil:
+    cdef Job* job = <Job*>context
+    cdef Py_ssize_t i, first = block * BLOCK, count = min(BLOCK, job.n_rows - first)
+    cdef Py_ssize_t per_row = 2 if job.width == 1 else WIDE
+    for i in range(first, first + count if job.width > 1 else first):
+        sketch_row(job.pairs + 2 * i * job.width, job.factors, job.width, job.mixing[0],
+                   <float*>job.terms + i * WIDE)
+    measure(job.values + first * per_row, count * per_row, job.sizes + 32 * block)
+
+
+cdef void round_block(void* context, Py_ssize_t block, int thread) noexcept nogil:
+    cdef Job* job = <Job*>context
+    cdef Py_ssize_t first = block * BLOCK, count = min(BLOCK, job.n_rows - first)
+    cdef int32_t* totals = job.totals + WIDE * block
+    if job.width == 1:
+        pack_rows(job.values + 2 * first, first, count, job.rounding,
+                  <uint64_t*>job.terms + first, totals)
+    else:
+        round_rows(<int32_t*>job.terms + WIDE * first, first, count, job.rounding, totals)
 
 
 cdef Rounding choose_rounding(Terms terms, Py_ssize_t per_row) except *:

@@ -1,18 +1,32 @@
 """The raw scores of a set of rows, kept up to date as trees are added."""
 
 cimport cython
-from cython.parallel cimport prange, threadid
 from libc.stdint cimport uint32_t
 
 from headwood._core.losses.base cimport n_cells, rows_of, weigh
 from headwood._core.memory cimport address
 from headwood._core.simd cimport inlined
+from headwood._core.threads cimport run_tasks
 from headwood._core.trees.partition cimport Partition
 
 import numpy as np
 
 cdef enum:
     BLOCK_CELLS = 512
+    UPDATED_ROWS = 1024  # at a time
+
+cdef struct Update:
+    double* raw
+    Py_ssize_t n_rows
+    Py_ssize_t n_outputs
+    const uint32_t* leaves
+    const double* steps
+    Py_ssize_t width
+
+cdef struct Summing:
+    void* scores
+    Py_ssize_t step  # in rows, from block to block
+    double* sums  # of each block's losses and weights
 
 
 @cython.final
@@ -39,18 +53,13 @@ cdef class Scores:
         weighted = np.empty_like(values)
         cdef const double* given = <double*>address(values)
         cdef double* steps = <double*>address(weighted)
-        cdef double* raw = <double*>self.block.raw + first_output
-        cdef Py_ssize_t i, width = values.shape[1], n_outputs = self.block.n_outputs
-        cdef Py_ssize_t first, stop
-        cdef int shard
+        cdef Py_ssize_t i
         for i in range(<Py_ssize_t>values.size):
             steps[i] = weight * given[i]
-        for shard in prange(partition.n_shards, nogil=True, num_threads=partition.n_shards):
-            first, stop = partition.first_row(shard), partition.first_row(shard + 1)
-            if width == 1:
-                add_steps(raw, n_outputs, partition.leaves, first, stop, steps, 1)
-            else:
-                add_steps(raw, n_outputs, partition.leaves, first, stop, steps, width)
+        cdef Update update = Update(<double*>self.block.raw + first_output, self.block.n_rows,
+                                    self.block.n_outputs, partition.leaves, steps, values.shape[1])
+        with nogil:
+            run_tasks(update_rows, &update, (update.n_rows - 1) // UPDATED_ROWS + 1, self.n_threads)
 
     def mean_loss(self, Py_ssize_t max_cells=0):
         """Return the weighted mean loss, of evenly spread blocks if there are over `max_cells`."""
@@ -59,13 +68,12 @@ cdef class Scores:
             step *= (n_cells(self.block) - 1) // max_cells + 1
         cdef Py_ssize_t n_blocks = (self.block.n_rows - 1) // step + 1
         sums = np.empty(2 * n_blocks)  # one pair per block, so that threads do not matter
-        cdef double* pairs = <double*>address(sums)
+        cdef Summing job = Summing(<void*>self, step, <double*>address(sums))
         cdef double loss = 0, weight = 0
-        for i in prange(n_blocks, nogil=True, num_threads=self.n_threads if n_blocks > 4 else 1):
-            sum_block(self.loss, rows_of(self.block, i * step, self.block_rows),
-                      self.buffer(threadid(), 0), pairs + 2 * i)
+        with nogil:
+            run_tasks(sum_block, &job, n_blocks, self.n_threads if n_blocks > 4 else 1)
         for i in range(n_blocks):
-            loss, weight = loss + pairs[2 * i], weight + pairs[2 * i + 1]
+            loss, weight = loss + job.sums[2 * i], weight + job.sums[2 * i + 1]
         return loss / weight
 
     def derivatives(self):
@@ -87,19 +95,30 @@ cdef void differentiate(Loss loss, Block block, double* gradient, double* hessia
     weigh(block, hessian)
 
 
-cdef inline inlined add_steps(double* raw, Py_ssize_t n_outputs, const uint32_t* leaves,
-                              Py_ssize_t first, Py_ssize_t stop, const double* steps,
-                              Py_ssize_t width) noexcept nogil:
+cdef void update_rows(void* context, Py_ssize_t block, int thread) noexcept nogil:
+    cdef Update update = (<Update*>context)[0]
+    if update.width == 1:
+        add_steps(update, block * UPDATED_ROWS, 1)
+    else:
+        add_steps(update, block * UPDATED_ROWS, update.width)
+
+
+cdef inline inlined add_steps(Update update, Py_ssize_t first, Py_ssize_t width) noexcept nogil:
     cdef Py_ssize_t i, k
     cdef const double* step
-    for i in range(first, stop):
-        step = steps + leaves[i] * width
+    for i in range(first, min(first + UPDATED_ROWS, update.n_rows)):
+        step = update.steps + update.leaves[i] * width
         for k in range(width):
-            raw[i * n_outputs + k] += step[k]
+            update.raw[i * update.n_outputs + k] += step[k]
 
 
-cdef void sum_block(Loss loss, Block block, double* cells, double* sums) noexcept nogil:
-    loss.values(block, cells)
+cdef void sum_block(void* context, Py_ssize_t number, int thread) noexcept nogil:
+    cdef Summing job = (<Summing*>context)[0]
+    cdef Block block = rows_of((<Scores>job.scores).block, number * job.step,
+                               (<Scores>job.scores).block_rows)
+    cdef double* cells = (<Scores>job.scores).buffer(thread, 0)
+    cdef double* sums = job.sums + 2 * number
+    (<Scores>job.scores).loss.values(block, cells)
     weigh(block, cells)
     sums[0] = total(cells, n_cells(block))
     sums[1] = block.n_rows if block.weights == NULL else total(block.weights, block.n_rows)

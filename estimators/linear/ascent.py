@@ -80,7 +80,10 @@ class _State:
     def run_epoch(self) -> Gaps:
         problem, centre = self.problem, self.kernel.centre
         intercept = centre[-1].copy()
-        loss, row_gap, drift = check_finite(self.kernel.run_epoch(self.caution))
+        # The rows of a batch all push on the intercept, and do not see each other do so.
+        share = self.damping.intercept_share
+        crowding = 1 + (self.kernel.batch - 1) * share / (1 + share) / 2
+        loss, row_gap, drift = check_finite(self.kernel.run_epoch(self.caution * crowding))
         self.n_epochs += 1
         if self.n_epochs.bit_count() == 1:  # these soon settle
             self.penalty = problem.penalty(centre)
@@ -105,7 +108,8 @@ class _State:
         if self.n_epochs == 1:  # which knows no rate yet
             return
         if forecast.has_grown():
-            self.caution = self.kernel.n_parts
+            safest = self.kernel.n_parts * self.kernel.batch
+            self.caution = min(max(2 * self.caution, self.kernel.n_parts), safest)
         rows, columns, intercept = (float(part.sum()) for part in gaps)
         level, share = self.damping
         if rows > 10 * (columns + intercept) and forecast.rate > 0.25:
@@ -200,11 +204,13 @@ class _Forecast:
         self.history: list[float] = []  # the mean gap during each epoch
         self.work = [0.0]  # whole epochs' worth, after each epoch
         self.rows = self.rate = 1.0  # the rows' part of the gap, and its latest change
+        self.least_rows = math.inf
         self.gaps = self.correction = np.ones(n_problems)
 
     def record(self, gaps: Gaps, work: float) -> None:
         rows, pull = float(gaps.rows.mean()), gaps.columns + gaps.intercept
         self.rows, self.rate = rows, min(1.0, rows / (self.rows + TINY))
+        self.least_rows = min(self.least_rows, rows)
         self.history.append(rows + float(pull.mean()) + TINY)
         self.work.append(self.work[-1] + max(work, 0.1))
         # Rows were measured before their steps. Without l2, the pull counts in first order.
@@ -218,7 +224,7 @@ class _Forecast:
         return bool(np.count_nonzero(likely) >= n_solved)
 
     def has_grown(self) -> bool:
-        return len(self.history) > 2 and self.history[-1] > 2 * min(self.history)
+        return len(self.history) > 2 and self.rows > 2 * self.least_rows
 
     def is_slow(self) -> bool:
         """Tell whether, at the recent rate, more epochs remain than Newton's method would cost."""

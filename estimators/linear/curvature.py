@@ -13,7 +13,7 @@ from scipy.linalg.lapack import dpotrf, dpotrs
 
 from .._core.linear import Matrix, column_energy, curve, draw_rows, gram, scores
 from ..typing import Floats, Integers
-from .problem import TINY, Problem, Tick
+from .problem import SCALE_ROWS, TINY, Problem, Tick
 
 LARGEST_BLOCKS = 2**23  # cells in the blocks of all outputs together
 LARGEST_BLOCK = 2048  # columns
@@ -94,7 +94,7 @@ class Preconditioner:
         self.columns = np.arange(n_lines)
         self.diagonal = None
         if not is_whole:
-            energy = column_energy(X, hessian.cells)
+            energy = _curved_energy(hessian)
             self.diagonal = energy + hessian.diagonal + TINY
             if size < n_lines:
                 self.columns = _heaviest((energy**2 / self.diagonal).sum(axis=1), size)
@@ -124,6 +124,15 @@ class Preconditioner:
             shiftless = result[-1:] if self.problem.l1 else result
             shiftless -= shiftless.mean(axis=1, keepdims=True)
         return result
+
+
+def _curved_energy(hessian: Hessian) -> Floats:
+    """Return the diagonal of the loss's hessian: an estimate, if X is tall and dense."""
+    X, step = hessian.X, hessian.X.n_rows // SCALE_ROWS
+    if X.is_sparse or step < 2:
+        return column_energy(X, hessian.cells)
+    sampled = column_energy(X.take(np.arange(0, X.n_rows, step)), hessian.cells[::step].copy())
+    return sampled * step
 
 
 def _affordable_block(X: Matrix, n_outputs: int, budget: float) -> tuple[int, float]:

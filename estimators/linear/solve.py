@@ -1,17 +1,13 @@
 """Divide the outputs into groups, and give each group to the solver that suits it."""
 
 import threading
-from collections.abc import Iterator
 from concurrent.futures import CancelledError, ThreadPoolExecutor
-from contextlib import contextmanager
 from dataclasses import replace
-from functools import cache
-from typing import Any
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
 from .._core.losses import Softmax, SquaredError
+from ..threads import single_threaded_blas
 from ..typing import Integers
 from .ascent import ascend
 from .curvature import LEAST_EFFORT
@@ -31,7 +27,7 @@ def solve(problem: Problem, start: Solution, tick: Tick) -> Solution:
         If X holds NaN or infinity, or numbers whose squares overflow.
     """
     # Trial steps may overflow, and are then rejected.
-    with _single_threaded_blas(), np.errstate(all="ignore"):
+    with single_threaded_blas(), np.errstate(all="ignore"):
         if len(start.gap) == 1:
             return _solve_group(problem, start, tick)
         return _solve_groups(problem, start, tick)
@@ -124,28 +120,3 @@ def _minimise_known(problem: Problem, start: Solution, tick: Tick) -> Solution:
     dual = np.zeros_like(problem.y)
     dual[rows] = found.dual
     return replace(found, dual=dual)
-
-
-@cache
-def _blas() -> Any:
-    return ThreadpoolController().select(user_api="blas")  # type: ignore[no-untyped-call]
-
-
-_blas_lock = threading.Lock()
-_blas_limits: list[Any] = []  # one entry per running fit; the first knows what to restore
-
-
-@contextmanager
-def _single_threaded_blas() -> Iterator[None]:
-    """Keep BLAS from starting threads, which would go on spinning while our own need the cores.
-
-    The limit holds for the whole process, so overlapping fits lift it when the last one ends.
-    """
-    with _blas_lock:
-        _blas_limits.append(None if _blas_limits else _blas().limit(limits=1))
-    try:
-        yield
-    finally:
-        with _blas_lock:
-            if (limit := _blas_limits.pop()) is not None:
-                limit.restore_original_limits()
