@@ -29,7 +29,7 @@ import numpy as np
 from headwood._core.losses import Huber
 
 cdef enum:
-    CACHED_TABLE = 1 << 23  # bytes, beyond which a row's cells are fetched one row ahead
+    CACHED_TABLE = 1 << 20  # bytes, beyond which a row's cells are fetched one row ahead
 
 cdef double MAX_SCORE = 1e19  # whose square overflows float32: a named optimizer has diverged
 
