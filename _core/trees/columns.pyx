@@ -70,10 +70,9 @@ cdef class Columns:
             )
             if SPARSE_BELOW * self.columns[j].entries.count >= self.n_rows:
                 self.columns[j].bins = <uint8_t*>self.memory.zeros(self.n_rows)
-        cdef Strided values = strided(matrix.data)
-        cdef Strided rows = strided(matrix.indices)
-        cdef SparseJob job = SparseJob(self.columns, self.n_rows, <void*>edges, values, rows,
-                                       &starts[0])
+        cdef SparseJob job
+        job.columns, job.n_rows, job.edges = self.columns, self.n_rows, <void*>edges
+        job.values, job.rows, job.starts = strided(matrix.data), strided(matrix.indices), &starts[0]
         with nogil:
             run_tasks(bin_entries, &job, self.n_features, n_threads)
 

@@ -94,10 +94,9 @@ cdef void fill(Accumulator self, Term* scratch, const Section* sections, int n_s
 
 
 cdef inline Room empty_room(Terms terms) noexcept nogil:
-    cdef int64_t n_rows = min(MAX_SUM // terms.largest, MAX_COUNT)
     if terms.n_planes == WIDE:
         return Room(1 << 30, -1)
-    return Room(n_rows, -1) if n_rows > FEW_ROWS else Room(MAX_COUNT, MAX_SUM)
+    return Room(terms.safe_rows, -1) if terms.safe_rows > FEW_ROWS else Room(MAX_COUNT, MAX_SUM)
 
 
 cdef inline Py_ssize_t take_room(Room* room, const uint64_t* terms, Span span) noexcept nogil:

@@ -34,7 +34,7 @@ cdef class Terms:
     cdef uint64_t key
     cdef Bag bag
     cdef double gradient_unit, hessian_unit  # the true size of an integer 1
-    cdef int32_t largest
+    cdef int safe_rows  # whose terms are sure not to overflow a packed field
     cdef int32_t totals[WIDE]  # over the bag
 
 

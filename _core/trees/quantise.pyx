@@ -127,7 +127,8 @@ cdef void round_block(void* context, Py_ssize_t block, int thread) noexcept nogi
 
 cdef Rounding choose_rounding(Terms terms, Py_ssize_t per_row) except *:
     cdef double[2] total = [0, 0], largest = [0, 0], scale  # of gradients, then of hessians
-    cdef double budget = min(max(2048.0 * terms.gradients.n_rows, 2.0 ** 24), 2.0 ** 30)
+    # Up to 2**15 rows, the terms all fit in one packed field, whatever the dither adds.
+    cdef double budget = min(1020.0 * max(terms.gradients.n_rows, 1 << 15), 2.0 ** 30)
     cdef Py_ssize_t block, lane, kind
     cdef int exponent
     for block in range(terms.n_blocks):
@@ -140,7 +141,9 @@ cdef Rounding choose_rounding(Terms terms, Py_ssize_t per_row) except *:
     for kind in range(2):
         frexp(min(budget / total[kind], 2.0 ** 22 / largest[kind], 2.0 ** 100), &exponent)
         scale[kind] = ldexp(0.5, exponent)
-    terms.largest = <int32_t>max(largest[0] * scale[0], largest[1] * scale[1]) + 1
+    terms.safe_rows = <int>(MAX_SUM / (max(largest[0] * scale[0], largest[1] * scale[1]) + 1))
+    if terms.gradients.n_rows <= 1 << 15 or terms.safe_rows > MAX_COUNT:
+        terms.safe_rows = MAX_COUNT
     terms.gradient_unit = terms.gradients.gradient_unit / scale[0]
     terms.hessian_unit = terms.gradients.hessian_unit / scale[1]
     return Rounding(<float>scale[0], <float>scale[1], 0, Bag(0, 0))

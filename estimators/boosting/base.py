@@ -235,6 +235,8 @@ class BoostedTrees(Estimator):
         if n_rows > MAX_ROWS:
             raise ValueError(f"X has {n_rows} rows, and boosted trees take at most {MAX_ROWS}.")
         is_open_ended = self.max_iter == "auto"
+        # One group of features on few rows leaves a second thread less to do than it costs.
+        is_tiny = self.n_features_in_ <= 16 and n_rows * self.head_.n_outputs_ < 8192
         given = {
             "max_leaves": self.max_leaf_nodes,
             "min_rows": self.min_samples_leaf,
@@ -258,7 +260,7 @@ class BoostedTrees(Estimator):
             pairs_levels=is_open_ended,
             constraints=constraints,
             seed=self._fitted_seed,
-            n_threads=self._n_threads(),
+            n_threads=1 if is_tiny else self._n_threads(),
         )
 
     def _shares_trees(self, constraints: Constraints, start: Forest | None) -> bool:

@@ -19,7 +19,7 @@ DENSE_FROM = 0.25  # the share of rows outside the default bin at which a byte p
 FEW_BINS = 16  # two such features always fit in a bundle
 FEW_LANES = 8  # rare bundles that cost less as bytes than the sparse kernel would
 MANY_FEATURES = 1000  # beyond this, those too rare to fill a bundle are not tried
-UPDATES_PER_CODE = 8  # what spreading one code of a bundle costs
+UPDATES_PER_CODE = 80  # what one more code of a bundle costs, in every histogram
 ENTRIES_PER_SECTION = 4  # per row, that make a further sparse section worth its row pointers
 
 
