@@ -19,8 +19,8 @@ lint: $(VENV)/.extra-lint
 	PATH="$(abspath $(BIN)):$$PATH" $(BIN)/cython-lint $(filter %.pyx %.pxd,$(SOURCES))
 	@# mypy cannot see that _core/ installs inside the package, so it gets a copy laid out so.
 	rm -rf $(TYPED) && mkdir -p $(TYPED)
-	cp -R estimators/. _core $(TYPED) && rm -f $(TYPED)/_core.pyi
-	$(BIN)/mypy --strict --untyped-calls-exclude=sklearn --untyped-calls-exclude=joblib $(TYPED)
+	cp -R estimators/. _core $(TYPED)
+	$(BIN)/mypy --strict $(TYPED)
 
 clean:
 	rm -rf $(VENV) build dist *.egg-info _core/compiled

@@ -54,7 +54,9 @@ def test_the_kernel_tests_pass_at_the_other_levels(level):
 
 def test_trees_have_the_same_bits_at_every_level():
     levels = available_levels()
-    chosen, digests = zip(*(run(level, "-c", DIGEST).stdout.split() for level in levels), strict=True)
+    chosen, digests = zip(
+        *(run(level, "-c", DIGEST).stdout.split() for level in levels), strict=True
+    )
     assert list(chosen) == levels
     assert len(set(digests)) == 1
 

@@ -84,7 +84,8 @@ cdef class Grower:
         run_tasks(finish_task, <void*>self, n_shards, n_shards)
 
     cdef void split(self, Entry entry) noexcept nogil:
-        cdef int32_t n_shards = self.partition.n_shards, small = entry.leaf, large = self.n_splits + 1
+        cdef int n_shards = self.partition.n_shards
+        cdef int32_t small = entry.leaf, large = self.n_splits + 1
         cdef Split* split = &self.splits[self.n_splits]
         split[0] = self.leaves[entry.leaf].best.split
         split.leaf = entry.leaf

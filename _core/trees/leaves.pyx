@@ -159,7 +159,7 @@ cdef double select(Residual* items, Py_ssize_t count, double wanted) noexcept no
 
 cdef inline Py_ssize_t move_to_front(Residual* items, Py_ssize_t count, double pivot, bint equal,
                                      double* weight) noexcept nogil:
-    """Gather the items below the pivot, or `equal` to it, without a branch; count and weigh them."""
+    """Gather, count and weigh the items below the pivot, or `equal` to it, without a branch."""
     cdef Py_ssize_t i, n_moved = 0
     cdef double total = 0
     cdef Residual item

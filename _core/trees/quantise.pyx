@@ -214,10 +214,10 @@ cdef inline void sketch_row(const float* pairs, const float* factors, Py_ssize_t
     cdef float[2 * BUCKETS] buckets
     cdef float[WIDE] planes
     cdef float hessian = 0
-    cdef Py_ssize_t start, k, plane
+    cdef Py_ssize_t k, plane
     memset(buckets, 0, sizeof(buckets))
     memset(planes, 0, sizeof(planes))
-    for start in range(width // BUCKETS):
+    for _ in range(width // BUCKETS):
         for k in range(2 * BUCKETS):
             buckets[k] += pairs[k] * factors[k]
         pairs, factors = pairs + 2 * BUCKETS, factors + 2 * BUCKETS

@@ -237,7 +237,7 @@ class BoostedTrees(Estimator):
         is_open_ended = self.max_iter == "auto"
         # One group of features on few rows leaves a second thread less to do than it costs.
         is_tiny = self.n_features_in_ <= 16 and n_rows * self.head_.n_outputs_ < 8192
-        given = {
+        given: dict[str, Any] = {
             "max_leaves": self.max_leaf_nodes,
             "min_rows": self.min_samples_leaf,
             "max_features": self.max_features,

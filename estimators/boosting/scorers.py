@@ -3,9 +3,7 @@
 from copy import copy
 from typing import Any
 
-import numpy as np
-from scipy.sparse import issparse
-from sklearn.utils import _safe_indexing  # documented, despite its underscore
+from sklearn.utils import _safe_indexing, indexable  # both public, despite the underscore
 
 from ..typing import Features, Floats, Integers, Target
 from .booster import Booster
@@ -44,6 +42,4 @@ def scorer_measure(
 
 
 def _take(data: Any, rows: Integers) -> Any:
-    if not issparse(data) and not hasattr(data, "__getitem__"):
-        data = np.asarray(data)
-    return _safe_indexing(data.tocsr() if issparse(data) else data, rows)
+    return _safe_indexing(indexable(data)[0], rows)

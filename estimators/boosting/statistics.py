@@ -189,7 +189,8 @@ def _z_scores(candidates: Floats, target: Floats) -> Floats:
     """Return each candidate's agreement with the target, in robust standard errors."""
     products = candidates * target
     spread = np.linalg.norm(products, axis=1)
-    return np.divide(products.sum(axis=1), spread, np.zeros(len(spread)), where=spread > 0)
+    scores: Floats = products.sum(axis=1) / np.where(spread > 0, spread, 1)
+    return scores
 
 
 def _main_directions(gradient: Floats) -> Floats:
@@ -202,13 +203,14 @@ def _main_directions(gradient: Floats) -> Floats:
 def _number(crosses: list[tuple[int, int]], schema: Schema) -> Array:
     """Give each cross the radix and the base that keep all keys apart."""
     columns = np.array(crosses, dtype=np.int64).reshape(-1, 2)
-    sizes = np.array([len(schema.levels.get(j, ())) + 1 for j in columns.flat], dtype=np.int64)
-    radices, spans = sizes[1::2], sizes[::2] * sizes[1::2]
+    n_codes = {-1: 1} | {column: len(levels) + 1 for column, levels in schema.levels.items()}
+    radices = np.array([n_codes[second] for _, second in crosses], dtype=np.int64)
+    spans = np.array([n_codes[first] for first, _ in crosses], dtype=np.int64) * radices
     return np.column_stack([columns, radices, np.cumsum(spans) - spans])
 
 
 def _factorise(keys: Array) -> tuple[Array, Integers]:
-    """Return the distinct keys and each key's place among them, without a sort if they are dense."""
+    """Return the distinct keys and each one's place among them. Dense keys need no sort."""
     lowest = keys.min()
     if keys.max() - lowest > 4 * len(keys):
         return np.unique(keys, return_inverse=True)
