@@ -28,6 +28,8 @@ MOST_DAMPING = 0.3  # to start with, as a share of the loss's curvature along ea
 INTERCEPT_SHARES = 0.02, 1.0  # the least, which is also the first, and the most
 CAUTION = 0.52  # per thread: just above one half, steps stay stable even if all threads move alike
 PATIENCE = 100  # epochs that cost about as much as a whole solution by Newton's method
+FEW_ROWS = 256  # from which to guess how the loss starts
+RUNAWAY = 1e4  # times the loss at the start: only steps that overshoot get there
 HOPELESS = 1e4  # a relative gap that only columns of wildly different scales produce
 
 
@@ -65,7 +67,15 @@ class _State:
     """The kernel's state, and the rules that set its damping."""
 
     def __init__(self, problem: Problem, start: Solution) -> None:
-        self.problem, self.n_epochs = problem, 0
+        self.problem, self.start = problem, start
+        self.curvatures = _typical_curvatures(problem, start.weights[-1])
+        self._begin()
+        self.caution = max(1.0, CAUTION * self.kernel.n_parts)
+        self.safest = self.kernel.n_parts * self.kernel.batch
+        self.ceiling = RUNAWAY * _first_loss(problem, start.weights[-1], FEW_ROWS)
+
+    def _begin(self) -> None:
+        problem, start, self.n_epochs = self.problem, self.start, 0
         dual = np.zeros_like(problem.y) if start.dual is None else start.dual.copy()
         data = problem.X, problem.loss, problem.y, problem.row_weights, problem.offset
         self.kernel = Ascent(*data, dual, problem.l1, problem.seed + start.n_iter)
@@ -73,8 +83,6 @@ class _State:
         self.kernel.centre[lines] = start.weights[lines]
         if start.dual is not None:
             self.kernel.add_pull(problem.freeze(audit(*data, start.weights, dual)[1]))
-        self.caution = max(1.0, CAUTION * self.kernel.n_parts)
-        self.curvatures = _typical_curvatures(problem, start.weights[-1])
         self._damp(start.damping or Damping(self._first_level(), INTERCEPT_SHARES[0]))
 
     def run_epoch(self) -> Gaps:
@@ -83,7 +91,13 @@ class _State:
         # The rows of a batch all push on the intercept, and do not see each other do so.
         share = self.damping.intercept_share
         crowding = 1 + (self.kernel.batch - 1) * share / (1 + share) / 2
-        loss, row_gap, drift = check_finite(self.kernel.run_epoch(self.caution * crowding))
+        sums = self.kernel.run_epoch(self.caution * crowding)
+        if self.caution < self.safest and self._has_run_away(sums):
+            # Rows that are alike overshoot together, and unbounded duals then grow exponentially.
+            self.caution = min(4 * self.caution, self.safest)
+            self._begin()
+            return self.run_epoch()
+        loss, row_gap, drift = check_finite(sums)
         self.n_epochs += 1
         if self.n_epochs.bit_count() == 1:  # these soon settle
             self.penalty = problem.penalty(centre)
@@ -108,8 +122,7 @@ class _State:
         if self.n_epochs == 1:  # which knows no rate yet
             return
         if forecast.has_grown():
-            safest = self.kernel.n_parts * self.kernel.batch
-            self.caution = min(max(2 * self.caution, self.kernel.n_parts), safest)
+            self.caution = min(max(2 * self.caution, self.kernel.n_parts), self.safest)
         rows, columns, intercept = (float(part.sum()) for part in gaps)
         level, share = self.damping
         if rows > 10 * (columns + intercept) and forecast.rate > 0.25:
@@ -122,6 +135,14 @@ class _State:
             share = max(share / 2, INTERCEPT_SHARES[0])
         if (level, share) != self.damping:
             self._damp(Damping(level, share))
+
+    def _has_run_away(self, sums: Floats) -> bool:
+        problem, loss = self.problem, sums[0].sum()
+        if not np.isfinite(sums).all():
+            return True
+        if loss > self.ceiling:  # a few rows may have missed the rare ones that bear the loss
+            self.ceiling = RUNAWAY * _first_loss(problem, self.start.weights[-1], len(problem.y))
+        return bool(loss > self.ceiling)
 
     def _first_level(self) -> float:
         """Return the least level that makes rows short enough, within reason."""
@@ -171,13 +192,25 @@ class _State:
         self.damping = new
 
 
+def _first_scores(problem: Problem, intercepts: Floats, n_rows: int) -> tuple[Floats, Floats]:
+    """Return the targets of about `n_rows` rows, and their scores under the intercepts alone."""
+    rows = slice(None, None, max(1, len(problem.y) // n_rows))
+    y = problem.y[rows].copy()
+    raw = np.zeros_like(y) + intercepts + (0 if problem.offset is None else problem.offset[rows])
+    return y, raw
+
+
+def _first_loss(problem: Problem, intercepts: Floats, n_rows: int) -> float:
+    """Estimate the total loss of the intercepts alone, from about `n_rows` rows."""
+    losses = problem.loss.pointwise(*_first_scores(problem, intercepts, n_rows))
+    return float(np.nansum(losses)) / len(losses) * problem.total_weight
+
+
 def _typical_curvatures(problem: Problem, intercepts: Floats) -> Floats:
     """Guess the curvature of each output's loss, from a few rows at their starting scores."""
     if problem.has_corner:
         return np.full(len(intercepts), 1 / typical_residual(problem, intercepts))
-    rows = slice(None, None, max(1, len(problem.y) // 256))
-    y = problem.y[rows].copy()
-    raw = np.zeros_like(y) + intercepts + (0 if problem.offset is None else problem.offset[rows])
+    y, raw = _first_scores(problem, intercepts, FEW_ROWS)
     curvatures = problem.loss.gradient_hessian(y, raw)[1].mean(axis=0)
     return np.where(curvatures > 0, np.maximum(curvatures, 0.5 / len(problem.y)), 1.0)
 

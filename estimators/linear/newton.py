@@ -9,22 +9,32 @@ from dataclasses import replace
 import numpy as np
 
 from .._core.losses import SquaredError
+from .._core.losses.regression import ResidualLoss
 from ..typing import Floats
 from .certificate import EPSILON, certify, rounding_noise
 from .correction import Correction
 from .curvature import LEAST_EFFORT, Hessian, NewtonSystems
 from .problem import TINY, Problem, Solution, Tick, check_finite
-from .smoothing import Point, Smoothed
+from .smoothing import Point, Smoothed, typical_residual
 
 ROWS_PER_COLUMN = 200  # in a hessian's sample: each step then cuts the error about as many times
 COARSENING = 16  # a cold start first solves the problem on one row in so many
 COARSE_ROWS_PER_COLUMN = 30  # with fewer, that solution would be too far off to help
 LEAST_DAMPING = 1e-15
+NARROW_BAND = 1e-3  # of the typical residual: a quadratic band that hardly any row falls in
 MOST_IDLE = 20  # certificates in a row that bring nothing: rounding has the last word
 
 
 def minimise(problem: Problem, start: Solution, tick: Tick) -> Solution:
     """Solve a problem with one output, or with coupled ones, whose cells are all known."""
+    if (sharp := _sharpened(problem, start)) is not None:
+        near = minimise(sharp, start, tick)
+        assert near.dual is not None
+        noise = rounding_noise(problem, near.dual)
+        found = certify(problem, near.weights, near.dual.copy(), noise)
+        start = replace(found, n_iter=near.n_iter, effort=near.effort)
+        if start.converged or start.n_iter >= problem.max_iter:
+            return start
     search = _Search(problem, start, tick)
     best, n_idle = start, 0
     for n_iter in range(start.n_iter + 1, problem.max_iter + 1):
@@ -40,6 +50,20 @@ def minimise(problem: Problem, start: Solution, tick: Tick) -> Solution:
         search.advance(is_due)
         tick()
     return replace(best, n_iter=n_iter, effort=search.systems.effort)
+
+
+def _sharpened(problem: Problem, start: Solution) -> Problem | None:
+    """Return the problem with a corner in place of a narrow Huber band, if it has one.
+
+    Outside the band there is no curvature to steer by, while a barrier has some everywhere. The
+    two losses have the same dual domain, and nearly the same optimum.
+    """
+    loss = problem.loss
+    if not isinstance(loss, ResidualLoss) or problem.has_corner:
+        return None
+    if loss.width * loss.high >= NARROW_BAND * typical_residual(problem, start.weights[-1]):
+        return None
+    return replace(problem, loss=ResidualLoss(0, loss.low, loss.high))
 
 
 def _best_of(problem: Problem, old: Solution, new: Solution) -> Solution:

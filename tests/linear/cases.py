@@ -142,3 +142,23 @@ def _corner_optimum(loss, X, y, weights, l2, l1, fit_intercept):
         tangents.append(sparse.hstack([slope, -slope, -sparse.eye_array(n_columns), rest]))
         limits.append(coef**2 / 2)
     return coef, x[3 * n_columns] * fit_intercept
+
+
+AWKWARD = ["duplicated", "alike", "sorted", "weighted", "shared_columns"]
+
+
+def awkward_short_rows(kind, loss, n_rows=4101, n_columns=300):
+    """Return X, y and weights: enough short rows to be stepped in batches, which they resist."""
+    rng = np.random.default_rng(AWKWARD.index(kind))
+    X, weights = text(n_rows, n_columns, 6), np.ones(n_rows)
+    if kind == "duplicated":
+        X = X[np.arange(n_rows) // 200]
+    elif kind == "alike":
+        X = X[np.zeros(n_rows, dtype=int)] + 0.01 * X
+    elif kind == "weighted":
+        weights = rng.lognormal(sigma=3, size=n_rows)
+    elif kind == "shared_columns":
+        X = sparse.hstack([rng.normal(5, 1, size=(n_rows, 3)), X], format="csr")
+    y = target(X, loss)
+    order = np.argsort(y, kind="stable") if kind == "sorted" else np.arange(n_rows)
+    return X[order], y[order], weights

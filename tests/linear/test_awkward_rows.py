@@ -1,0 +1,57 @@
+"""Default fits converge on data that defeats the solvers' shortcuts."""
+
+import numpy as np
+import pytest
+
+from tests.linear.cases import (
+    AWKWARD,
+    LOSSES,
+    awkward_short_rows,
+    model,
+    objective,
+    table,
+    target,
+    text,
+)
+
+pytestmark = pytest.mark.filterwarnings("error")
+
+
+def check_solved(fitted, loss, X, y, weights):
+    penalties = fitted.l2_regularization, fitted.l1_regularization
+    reached = objective(loss, X, y, weights, *penalties, fitted.coef_, fitted.intercept_)
+    assert fitted.objective_ == pytest.approx(reached, rel=1e-9)
+    assert 0 <= fitted.dual_gap_ <= fitted.tol * fitted.objective_
+
+
+@pytest.mark.parametrize("kind", AWKWARD)
+@pytest.mark.parametrize("loss", LOSSES)
+def test_batches_of_short_rows(loss, kind):
+    X, y, weights = awkward_short_rows(kind, loss)
+    l1 = 0.3 * ((LOSSES.index(loss) + AWKWARD.index(kind)) % 2)
+    fits = [model(loss, l1=l1, n_jobs=n_jobs).fit(X, y, weights) for n_jobs in (1, 8)]
+    best = model(loss, l1=l1, tol=1e-6).fit(X.toarray(), y, weights).objective_  # without batches
+    for fitted in fits:
+        check_solved(fitted, loss, X, y, weights)
+        assert fitted.objective_ - fitted.dual_gap_ <= best
+
+
+@pytest.mark.parametrize("loss", LOSSES)
+def test_large_values_that_a_sample_of_dense_rows_misses(loss):
+    X = table(8195, 13)
+    y = target(X, loss)
+    X[:, 3], X[::2, 4] = 0, 0
+    X[[1, 7, 1001], 3] = 1e6
+    X[:, 4] *= 1e4
+    check_solved(model(loss).fit(X, y), loss, X, y, np.ones(len(y)))
+
+
+@pytest.mark.parametrize("delta", [1e-6, 1e-9])
+@pytest.mark.parametrize(("l2", "l1"), [(1e-3, 0), (0, 0.3)])
+@pytest.mark.parametrize("layout", ["dense", "sparse"])
+def test_tiny_huber_delta_tends_to_absolute_error(layout, l2, l1, delta):
+    X = table(3000, 20) * np.logspace(-2, 3, 20) if layout == "dense" else text(200, 300, 8)
+    y = target(X, "huber")
+    huber = model("huber", l2 * delta, l1 * delta).set_params(huber_delta=delta).fit(X, y)
+    absolute = model("absolute_error", l2, l1).fit(X, y)
+    assert huber.objective_ / delta == pytest.approx(absolute.objective_, rel=2e-4)
