@@ -19,7 +19,8 @@ cimport cython
 from libc.math cimport isnan
 from libc.stdint cimport uint8_t, uint32_t, uint64_t
 
-from headwood._core.linear.matrix cimport Matrix, Rows, checked_address
+from headwood._core.fetch cimport prefetch_bytes
+from headwood._core.linear.matrix cimport Matrix, checked_address
 from headwood._core.linear.rows cimport (
     MEASURE,
     MEASURE_SCALED,
@@ -28,7 +29,6 @@ from headwood._core.linear.rows cimport (
     Operands,
     Row,
     apply,
-    prefetch_bytes,
     prefetch_row,
     row_at,
     shrunk,
@@ -37,6 +37,7 @@ from headwood._core.linear.rows cimport (
 from headwood._core.losses.base cimport Block, Loss
 from headwood._core.memory cimport aligned_zeros
 from headwood._core.random cimport below, hash64
+from headwood._core.rows cimport Rows
 from headwood._core.simd cimport inlined, outlined, prefetch, prefetch_to_write
 from headwood._core.threads cimport run_tasks
 

@@ -4,10 +4,11 @@ from libc.math cimport sqrt
 from libc.stdint cimport uint32_t, uint64_t
 from scipy.linalg.cython_blas cimport dsyrk
 
-from headwood._core.linear.matrix cimport Matrix, Rows, checked_address
+from headwood._core.linear.matrix cimport Matrix, checked_address
 from headwood._core.linear.rows cimport Row, column_at, prefetch_row, row_at, value_at
 from headwood._core.memory cimport address
 from headwood._core.random cimport hash32, hash64
+from headwood._core.rows cimport Rows
 from headwood._core.threads cimport run_tasks
 
 import numpy as np

@@ -26,7 +26,8 @@ cdef class Matrix:
             rows.indices = <char*>checked_address(indices, values.shape, index_type)
             rows.pointer = <char*>checked_address(pointer, (rows.n_rows + 1,), index_type)
             rows.index_size = indices.itemsize
-        rows.value_size, self.n_entries = values.itemsize, values.size
+        rows.value_size = values.itemsize
+        rows.n_stored = self.n_entries = values.size
         value_type = np.float32 if rows.value_size == 4 else np.float64
         rows.values = <char*>checked_address(values, values.shape, value_type)
         if positions is not None:

@@ -4,8 +4,8 @@ One short row leaves the processor waiting on a sum. Four rows share each load a
 table, and a masked load takes the columns that do not fill a vector.
 """
 
-from headwood._core.linear.matrix cimport Rows
 from headwood._core.linear.rows cimport VECTOR, Row, row_at, values_at
+from headwood._core.rows cimport Rows
 from headwood._core.simd cimport (
     Doubles,
     doubles_of,

@@ -4,9 +4,8 @@ A `table` has a line of `stride` cells for each column of X. The stride is 1, or
 vectors. Arithmetic is in double precision whatever X holds.
 """
 
-from libc.stdint cimport int32_t, int64_t
-
-from headwood._core.linear.matrix cimport Rows
+from headwood._core.fetch cimport PREFETCH_LIMIT, prefetch_bytes
+from headwood._core.rows cimport Rows, Span, integer_at, span_of
 from headwood._core.simd cimport (
     LANES,
     Doubles,
@@ -21,8 +20,6 @@ from headwood._core.simd cimport (
 cdef enum:
     VECTOR = LANES // 2  # doubles
     TILE = 4  # vectors of outputs that stay in registers along a row
-    CACHE_LINE = 64
-    PREFETCH_LIMIT = 256  # entries, after which the hardware has noticed the stream
 
 cdef struct Row:
     const char* values
@@ -52,10 +49,6 @@ cdef inline Py_ssize_t stride_for(Py_ssize_t n_outputs) noexcept nogil:
     return 1 if n_outputs == 1 else (n_outputs + VECTOR - 1) // VECTOR * VECTOR
 
 
-cdef inline Py_ssize_t integer_at(const char* integers, int size, Py_ssize_t i) noexcept nogil:
-    return (<const int32_t*>integers)[i] if size == 4 else (<const int64_t*>integers)[i]
-
-
 cdef inline Py_ssize_t column_at(Row row, Py_ssize_t entry) noexcept nogil:
     return integer_at(row.indices, row.index_size, entry) if row.index_size else entry
 
@@ -73,21 +66,10 @@ cdef inline Doubles values_at(Row row, Py_ssize_t entry) noexcept nogil:
 
 
 cdef inline Row row_at(const Rows* X, Py_ssize_t i) noexcept nogil:
-    if X.chosen != NULL:
-        i = X.chosen[i]
-    cdef Py_ssize_t start = i * X.n_columns, count = X.n_columns
-    if X.index_size:
-        start = integer_at(X.pointer, X.index_size, i)
-        count = integer_at(X.pointer, X.index_size, i + 1) - start
-    cdef const char* indices = X.indices + start * X.index_size
-    return Row(X.values + start * X.value_size, indices, count, X.value_size, X.index_size)
-
-
-cdef inline inlined prefetch_bytes(const void* start, Py_ssize_t size) noexcept nogil:
-    cdef const char* line = <const char*>(<size_t>start & -<size_t>CACHE_LINE)
-    while line < <const char*>start + size:
-        prefetch(line)
-        line += CACHE_LINE
+    cdef Span span = span_of(X, i if X.chosen == NULL else X.chosen[i])
+    cdef const char* values = X.values + span.start * X.value_size
+    cdef const char* indices = X.indices + span.start * X.index_size
+    return Row(values, indices, span.count, X.value_size, X.index_size)
 
 
 cdef inline inlined prefetch_row(const Rows* X, Py_ssize_t i) noexcept nogil:

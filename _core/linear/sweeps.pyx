@@ -7,7 +7,8 @@ results by the block's transpose while it is still in the cache: X is read from 
 from libc.math cimport fabs
 from libc.string cimport memcpy
 
-from headwood._core.linear.matrix cimport Matrix, Rows, checked_address
+from headwood._core.fetch cimport prefetch_bytes
+from headwood._core.linear.matrix cimport Matrix, checked_address
 from headwood._core.linear.narrow cimport gather_four, scatter_four
 from headwood._core.linear.rows cimport (
     GATHER,
@@ -16,13 +17,13 @@ from headwood._core.linear.rows cimport (
     VECTOR,
     Operands,
     apply,
-    prefetch_bytes,
     prefetch_row,
     row_at,
     stride_for,
 )
 from headwood._core.losses.base cimport Block, Loss, n_cells, rows_of, weigh
 from headwood._core.memory cimport aligned_zeros
+from headwood._core.rows cimport Rows
 from headwood._core.simd cimport Doubles, doubles_of, inlined, keep_scalar, outlined, sum_doubles
 from headwood._core.threads cimport run_tasks
 
@@ -375,7 +376,8 @@ def balance(double[:, ::1] dual, row_weights):
     """Shrink each output's positive or negative dual variables until their weighted sum is zero."""
     cdef Py_ssize_t k, n_rows = dual.shape[0], width = dual.shape[1]
     cdef double* cells = &dual[0, 0]
-    cdef Block block = Block(cells, cells, <double*>checked_address(row_weights, (n_rows,)), n_rows, width)
+    cdef const double* weights = <double*>checked_address(row_weights, (n_rows,))
+    cdef Block block = Block(cells, cells, weights, n_rows, width)
     cdef double[::1] above = np.zeros(width), below = np.zeros(width)
     cdef double[::1] scratch = np.empty(max(BLOCK_CELLS, width))
     cdef double lighter

@@ -1,18 +1,10 @@
 from libc.stdint cimport int64_t
 
+from headwood._core.rows cimport Rows
 from headwood._core.simd cimport Floats
 
 cdef enum:
     GROUP = 16  # columns are padded to this many at every level, so that sums round alike
-
-cdef struct Rows:
-    const char* values
-    const char* indices
-    const char* pointer
-    Py_ssize_t n_columns
-    Py_ssize_t n_stored
-    int value_size  # in bytes: 4 or 8
-    int index_size  # in bytes: 4, 8, or 0 if the rows are dense
 
 
 cdef class Batches:

@@ -6,24 +6,20 @@ two columns after those of X: the intercept's, and a spare one that padding poin
 
 cimport cython
 from libc.math cimport fabsf
-from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
+from libc.stdint cimport int64_t, uint32_t, uint64_t
 from libc.string cimport memset
 
+from headwood._core.fetch cimport prefetch_span
 from headwood._core.memory cimport address
-from headwood._core.simd cimport LANES, Floats, floats_of, inlined, prefetch
+from headwood._core.rows cimport Rows, Span, integer_at, span_of
+from headwood._core.simd cimport LANES, Floats, floats_of, prefetch
 
 import numpy as np
 
 cdef enum:
-    CACHE_LINE = 64
     ROWS_AHEAD = 4  # at which a shuffled row is fetched; its pointer comes twice as early
-    MOST_FETCHED = 256  # entries of a row, after which the hardware has noticed the stream
 
 cdef float SMALLEST = 1e-30  # values below this count as zero: their weights could overflow
-
-cdef struct Span:
-    Py_ssize_t start
-    Py_ssize_t count
 
 
 @cython.final
@@ -89,7 +85,7 @@ cdef class Batches:
         cdef const Py_ssize_t* order = self.order + visit
         if visit + 2 * ROWS_AHEAD < self.n_visits and order[ROWS_AHEAD] != order[0] + ROWS_AHEAD:
             prefetch(X.pointer + order[2 * ROWS_AHEAD] * X.index_size)
-            fetch_entries(&X, span_of(&X, order[ROWS_AHEAD]))
+            prefetch_span(&X, span_of(&X, order[ROWS_AHEAD]))
         if copy_entries(&X, row, self.stride, offsets, values) or self.skipped >= 0:
             count = drop_zeros(offsets, values, count, self.skipped * self.stride)
         offsets[count], values[count] = X.n_columns * self.stride, 1
@@ -167,42 +163,18 @@ cdef class Batches:
 
 
 cdef Rows rows_of(X) except *:
+    n_rows, n_columns = X.shape
     if isinstance(X, np.ndarray):
-        return Rows(<char*>address(X), NULL, NULL, X.shape[1], X.size, X.itemsize, 0)
+        return Rows(<char*>address(X), NULL, NULL, NULL, n_rows, n_columns, X.size, X.itemsize, 0)
     values, indices = X.data, X.indices
     return Rows(
-        <char*>address(values), <char*>address(indices), <char*>address(X.indptr),
-        X.shape[1], len(values), values.itemsize, indices.itemsize,
+        <char*>address(values), <char*>address(indices), <char*>address(X.indptr), NULL,
+        n_rows, n_columns, len(values), values.itemsize, indices.itemsize,
     )
 
 
 cdef inline Py_ssize_t padded(size_t count) noexcept nogil:
     return (count + GROUP - 1) // GROUP * GROUP
-
-
-cdef inline int64_t integer_at(const char* integers, int size, Py_ssize_t i) noexcept nogil:
-    return (<const int32_t*>integers)[i] if size == 4 else (<const int64_t*>integers)[i]
-
-
-cdef inline Span span_of(const Rows* X, Py_ssize_t row) noexcept nogil:
-    if X.index_size == 0:
-        return Span(row * X.n_columns, X.n_columns)
-    cdef Py_ssize_t start = integer_at(X.pointer, X.index_size, row)
-    return Span(start, integer_at(X.pointer, X.index_size, row + 1) - start)
-
-
-cdef inline inlined fetch_entries(const Rows* X, Span row) noexcept nogil:
-    cdef Py_ssize_t count = min(row.count, <Py_ssize_t>MOST_FETCHED)
-    fetch_bytes(X.values + row.start * X.value_size, count * X.value_size)
-    if X.index_size:
-        fetch_bytes(X.indices + row.start * X.index_size, count * X.index_size)
-
-
-cdef inline inlined fetch_bytes(const char* start, Py_ssize_t size) noexcept nogil:
-    cdef const char* line = start - <size_t>start % CACHE_LINE
-    while line < start + size:
-        prefetch(line)
-        line += CACHE_LINE
 
 
 cdef inline bint copy_entries(
