@@ -194,7 +194,8 @@ class Estimator(BaseEstimator):
     def _seed(self) -> int:
         """Draw a 32-bit seed from `random_state`."""
         if isinstance(self.random_state, Integral):
-            return int(self.random_state)  # engines hash it; a RandomState takes 80 us to build
+            # Scrambled, since the data may come from the same seed. A RandomState is slow to build.
+            return (int(self.random_state) * 0x9E3779B1 + 0x7F4A7C15) % 2**32
         if isinstance(self.random_state, np.random.Generator):
             return int(self.random_state.integers(2**32))
         return int(check_random_state(self.random_state).randint(2**32, dtype=np.uint32))

@@ -93,7 +93,7 @@ class Number(Rule):
     def _contains(self, value: float) -> bool:
         above = self.low is None or (value > self.low if self.open_low else value >= self.low)
         below = self.high is None or (value < self.high if self.open_high else value <= self.high)
-        return above and below and abs(value) < math.inf
+        return above and below and abs(value) < math.inf and int(value).bit_length() < 1024
 
 
 class Integer(Number):

@@ -43,7 +43,7 @@ def single_threaded_blas() -> Iterator[None]:
 
 @cache
 def _pools(kind: str) -> list[Any]:
-    return ThreadpoolController().select(user_api=kind).lib_controllers  # type: ignore[no-any-return]
+    return list(ThreadpoolController().select(user_api=kind).lib_controllers)
 
 
 @cache

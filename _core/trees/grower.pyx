@@ -10,7 +10,7 @@ from libc.stdint cimport int32_t, uint64_t
 from libc.string cimport memcpy, memset
 
 from headwood._core.memory cimport Memory, address
-from headwood._core.random cimport below, hash64
+from headwood._core.random cimport hash64
 from headwood._core.threads cimport run_tasks
 from headwood._core.trees.evaluator cimport Evaluator, Request
 from headwood._core.trees.frontier cimport Entry, Frontier
@@ -47,7 +47,7 @@ cdef class Grower:
     cdef Evaluator evaluator
     cdef Frontier frontier
     cdef Leaf* leaves
-    cdef uint64_t* open_groups  # [leaf][word]: the interaction groups that hold its whole path
+    cdef uint64_t* paths  # [leaf][word], for interaction constraints
     cdef Split* splits
     cdef Py_ssize_t n_splits
 
@@ -57,7 +57,7 @@ cdef class Grower:
         self.evaluator = Evaluator(layout, terms, rules, partition.n_shards)
         self.frontier = Frontier(rules.max_leaves, self.evaluator.histogram_size, pool_bytes)
         self.leaves = <Leaf*>self.memory.zeros(rules.max_leaves * sizeof(Leaf))
-        self.open_groups = <uint64_t*>self.memory.zeros(rules.max_leaves * rules.n_words * 8)
+        self.paths = <uint64_t*>self.memory.zeros(rules.max_leaves * rules.n_words * 8)
         self.splits = <Split*>self.memory.zeros(rules.max_leaves * sizeof(Split))
 
     def grow(self):
@@ -73,7 +73,7 @@ cdef class Grower:
         cdef int n_shards = self.partition.n_shards
         memcpy(root.sums, self.terms.totals, sizeof(root.sums))
         root.low, root.high, root.depth, self.n_splits = -INFINITY, INFINITY, 0, 0
-        memset(self.open_groups, 0xFF, self.rules.n_words * sizeof(uint64_t))
+        memset(self.paths, 0xFF, self.rules.n_words * sizeof(uint64_t))
         self.rules.shuffle(self.terms.key)
         run_tasks(start_task, <void*>self, n_shards, n_shards)
         if self.rules.n_features:
@@ -117,9 +117,8 @@ cdef class Grower:
         right.low, right.high, right.depth = left.low, left.high, left.depth
         for k in range(WIDE):
             right.sums[k], left.sums[k] = left.sums[k] - left.best.left[k], left.best.left[k]
-        for k in range(n_words):
-            self.open_groups[old * n_words + k] &= self.rules.groups_of[feature * n_words + k]
-            self.open_groups[new * n_words + k] = self.open_groups[old * n_words + k]
+        self.rules.extend(self.paths + old * n_words, feature)
+        memcpy(self.paths + new * n_words, self.paths + old * n_words, n_words * sizeof(uint64_t))
         if self.rules.directions != NULL and self.rules.directions[feature]:
             middle = (step_of(&parent, left.sums) + step_of(&parent, right.sums)) / 2
             if self.rules.directions[feature] > 0:  # values rise, so steps fall
@@ -143,8 +142,7 @@ cdef class Grower:
         search.n_planes = self.terms.n_planes
         search.key_plane = GRADIENT + (draw >> 16 & 0xFFFF) % self.terms.n_directions
         search.handicaps = self.rules.handicaps + draw % N_HANDICAPS
-        search.first_rank = below(draw, self.rules.n_features)
-        search.open_groups = self.open_groups + leaf * self.rules.n_words
+        search.sample = self.rules.sample(draw, self.paths + leaf * self.rules.n_words)
         prepare(&search, self.rules)
         return search
 

@@ -182,7 +182,7 @@ def make_monotone(splits, double[:, ::1] values, const uint32_t[::1] counts, Rul
     """
     cdef const Split* split = <Split*>address(splits)
     cdef Py_ssize_t j, left, right, n_splits = len(splits)
-    cdef double[::1] means = values.base[:, 0].copy(), sizes = np.array(counts, np.float64)
+    cdef double[::1] means = values[:, 0].copy(), sizes = np.array(counts, np.float64)
     cdef double[::1] middles = np.empty(n_splits)
     cdef double[::1] low = np.full(n_splits + 1, -INFINITY), high = np.full(n_splits + 1, INFINITY)
     for j in range(n_splits - 1, -1, -1):  # undo the splits, merging each new leaf into its parent

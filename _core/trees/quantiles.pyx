@@ -24,7 +24,8 @@ def choose_edges(sample, const int64_t[::1] starts, int64_t n_sampled, const int
 
     Column j is `sample[starts[j]:starts[j + 1]]`, sorted with NaN last, and as many zeros as bring
     it to `n_sampled` values. Where `n_levels[j]` is not zero, it gets a bin for each level. A
-    column that is mostly zeros gets only one bin for every `rows_per_sparse_bin` other values.
+    column that is mostly zeros, and whose other values seldom repeat, gets only one bin for every
+    `rows_per_sparse_bin` of them.
     """
     cdef Py_ssize_t j, bin, n_bins, n_columns = starts.shape[0] - 1, filled = 0
     cdef Py_ssize_t most_edges = np.minimum(np.diff(starts), max_bins).sum() + np.sum(n_levels)
@@ -38,7 +39,7 @@ def choose_edges(sample, const int64_t[::1] starts, int64_t n_sampled, const int
         for j in range(n_columns):
             find_runs(from_item(items, starts[j]), starts[j + 1] - starts[j], n_sampled, &runs)
             n_bins = max_bins
-            if 4 * runs.n_zeros > 3 * n_sampled:
+            if 4 * runs.n_zeros > 3 * n_sampled and 4 * runs.length > runs.total - runs.n_zeros:
                 n_bins = min(n_bins, 3 + (runs.total - runs.n_zeros) // rows_per_sparse_bin)
             if n_levels[j]:
                 summary[0, j] = part_levels(n_levels[j], &edges[filled])

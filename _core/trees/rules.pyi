@@ -12,8 +12,9 @@ class Rules:
         l1: float,
         min_hessian: float,
         noise: float,
-        n_features: int,
+        origins: NDArray[np.intp],
         n_sampled: int,
         directions: NDArray[np.int8] | None,
         groups: NDArray[np.bool_] | None,
+        most_columns: int | None,
     ) -> None: ...

@@ -1,7 +1,7 @@
-from libc.stdint cimport int32_t, uint64_t
+from libc.stdint cimport int32_t
 
 from headwood._core.trees.layout cimport WIDE, Group, Layout
-from headwood._core.trees.rules cimport Rules
+from headwood._core.trees.rules cimport Rules, Sample
 from headwood._core.trees.split cimport Split
 
 
@@ -13,8 +13,7 @@ cdef struct Search:  # a leaf, as the search sees it; all in the units of the in
     double l1
     int n_planes
     int key_plane  # the gradient that orders the levels of a categorical
-    int32_t first_rank
-    const uint64_t* open_groups
+    Sample sample
     const float* handicaps  # of each bin, in the choice among one feature's thresholds
     # Set by `prepare`:
     bint constrained

@@ -7,7 +7,7 @@ from gains by a factor and a term that are the same throughout the leaf.
 """
 
 from libc.math cimport copysign, fabs
-from libc.stdint cimport uint32_t
+from libc.stdint cimport uint32_t, uint64_t
 from libc.string cimport memset
 
 from headwood._core.elementary cimport clip
@@ -232,15 +232,14 @@ cdef inline Floats directions_of(const int32_t* features, Rules rules) noexcept 
 cdef inline int choose(const Lanes* lanes, uint32_t wanted, const Search* search, Rules rules,
                        Candidate* best) noexcept nogil:
     """Give `best` the score and feature of the lane that beats it most. Return that lane or -1."""
-    cdef int lane, chosen = -1
+    cdef int lane, feature, chosen = -1
     cdef float score
     wanted &= ~lane_bits(floats_greater(floats_of(best.score), lanes.scores))
     while wanted:
         lane, wanted = lowest_bit(wanted), wanted & (wanted - 1)
-        score = float_lane(lanes.scores, lane)
-        if (beats(score, lanes.features[lane], best)
-                and rules.allows(lanes.features[lane], search.first_rank, search.open_groups)):
-            chosen, best.score, best.split.feature = lane, score, lanes.features[lane]
+        score, feature = float_lane(lanes.scores, lane), lanes.features[lane]
+        if beats(score, feature, best) and rules.allows(feature, search.sample):
+            chosen, best.score, best.split.feature = lane, score, feature
     return chosen
 
 

@@ -1,11 +1,13 @@
 """What the two tree estimators share: from parameters to a fit, and from a forest to answers."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
+from itertools import zip_longest
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.metrics import get_scorer
+from sklearn.metrics import check_scoring
 from sklearn.utils import Tags
 
 from ..base import Estimator
@@ -82,6 +84,7 @@ class BoostedTrees(Estimator):
 
     _forest: Forest
     _fitted_seed: int
+    _directions: Array  # the monotone constraints that all the trees obey
     _shifts_large_integers = True
     # With metadata routing on, a pipeline passes these on without being asked to.
     __metadata_request__fit: ClassVar = {"X_val": True, "y_val": True, "sample_weight_val": True}
@@ -181,7 +184,7 @@ class BoostedTrees(Estimator):
             self._settings(everything.n_rows, start),
             self._schedule(start),
             start,
-            partial(self._monitor, given),
+            partial(self._monitor, self._scorer(), given),
             self.verbose,
         )
         by_choice, tunes = self.early_stopping == "auto", self.head_.tunes_thresholds
@@ -199,11 +202,11 @@ class BoostedTrees(Estimator):
                 may_resize = self.max_leaf_nodes == "auto" and self.max_iter == "auto"
                 return training.piloted(split, everything, may_resize)
             return training.stopped(self._split(data, 0.1), trim=False)
-        if tunes:
-            training.straight(self._split(data, 0.2))
-        if self.do_early_stopping_:
-            return training.stopped(Split(everything, None), trim=False)
-        return training.straight(Split(everything, None))
+        held_out = training.straight(self._split(data, 0.2)).held_out if tunes else None
+        whole = Split(everything, None)
+        stops = self.do_early_stopping_
+        outcome = training.stopped(whole, trim=False) if stops else training.straight(whole)
+        return replace(outcome, held_out=held_out)
 
     def _stops_early(self, rows: Selection, validation: Selection | None) -> bool:
         if self.early_stopping != "auto":
@@ -211,7 +214,7 @@ class BoostedTrees(Estimator):
         if validation is not None:
             return True
         if self.max_iter != "auto":
-            return rows.n_rows > STOPS_FROM
+            return rows.n_rows > STOPS_FROM and not self.warm_start
         can_spare = not self.head_.stratifies or rows.n_rows > len(getattr(self, "classes_", ()))
         return rows.n_rows >= PILOTS_FROM and can_spare
 
@@ -244,12 +247,18 @@ class BoostedTrees(Estimator):
             "subsample": self.subsample,
             "split_noise": self.split_noise,
         }
-        usual = defaults.randomised(n_rows) if is_open_ended else defaults.PLAIN
+        usual = defaults.PLAIN
+        if is_open_ended:
+            usual = defaults.randomised(n_rows, _given(self.min_samples_leaf))
+        chosen: dict[str, Any] = {
+            name: usual[name] if value == "auto" else _given(value) for name, value in given.items()
+        }
         constraints = read_constraints(self.monotonic_cst, self.interaction_cst, self._schema)
+        self._keep_directions(constraints.directions, start)
         return Settings(
-            **{name: usual[name] if value == "auto" else value for name, value in given.items()},
+            **chosen,
             learning_rate=np.nan,  # each stage of the fit sets its own
-            max_depth=self.max_depth,
+            max_depth=_given(self.max_depth),
             l2=_given(self.l2_regularization) or 0.0,
             l2_rows=usual["l2_rows"] if self.l2_regularization == "auto" else 0.0,
             l1=self.l1_regularization,
@@ -262,6 +271,15 @@ class BoostedTrees(Estimator):
             seed=self._fitted_seed,
             n_threads=1 if is_tiny else self._n_threads(),
         )
+
+    def _keep_directions(self, directions: Array | None, start: Forest | None) -> None:
+        wanted = np.zeros(self.n_features_in_) if directions is None else directions
+        if start is not None and ((wanted != 0) & (wanted != self._directions)).any():
+            raise ValueError(
+                "monotonic_cst cannot be added in a warm start, as the earlier trees ignore it. "
+                "Set warm_start=False."
+            )
+        self._directions = wanted
 
     def _shares_trees(self, constraints: Constraints, start: Forest | None) -> bool:
         n_outputs = self.head_.n_outputs_
@@ -282,23 +300,36 @@ class BoostedTrees(Estimator):
             raise ValueError("multi_output cannot change in a warm start. Set warm_start=False.")
         return shared
 
+    def _scorer(self) -> Any:
+        """Return what early stopping calls, or None for the loss."""
+        if isinstance(self.scoring, str) and self.scoring == "loss":
+            return None
+        return check_scoring(self, self.scoring)
+
     def _monitor(
-        self, given: tuple[Given, Given], booster: Booster, held_out: Tracked | None
+        self, scorer: Any, given: tuple[Given, Given], booster: Booster, held_out: Tracked | None
     ) -> Monitor:
         def measure(rows: Tracked) -> Callable[[], float]:
-            if isinstance(self.scoring, str) and self.scoring == "loss":
+            if scorer is None:
                 return negative_loss(rows, is_training=rows is booster.train and bool(held_out))
-            scorer = type(self).score if self.scoring is None else get_scorer(self.scoring)  # type: ignore[attr-defined]
             is_own = rows.selection.table is booster.train.selection.table
             return scorer_measure(self, scorer, given[0 if is_own else 1], booster, rows)
 
         validation = None if held_out is None else measure(held_out)
         patience, tol = _given(self.n_iter_no_change), _given(self.tol)
-        return Monitor(measure(booster.train), validation, patience, tol)
+        monitor = Monitor(measure(booster.train), validation, patience, tol)
+        if booster.n_rounds and self.early_stopping != "auto":  # a warm start keeps its history
+            earlier = zip_longest(self.train_score_[:-1], self.validation_score_[:-1])
+            for train_score, validation_score in earlier:
+                if (validation_score is None) == (validation is None):
+                    monitor.note(train_score, validation_score)
+        return monitor
 
     def _adopt(self, outcome: Outcome) -> None:
         self._forest = forest = outcome.forest
-        forest.compile()
+        _ = forest.predictor  # built now, so that the first prediction is as quick as the rest
+        if outcome.held_out is not None:
+            self.head_.tune_thresholds(*outcome.held_out)
         self.learning_rate_ = outcome.learning_rate
         self.n_iter_, self.n_trees_per_iteration_ = forest.n_rounds, forest.trees_per_round
         self.train_score_ = np.array(outcome.train_scores)
@@ -312,5 +343,5 @@ class BoostedTrees(Estimator):
 
 
 def _given(value: Any) -> Any:
-    """Return a parameter's value, or None if it is "auto"."""
-    return None if isinstance(value, str) else value
+    """Return a parameter as a Python number, which cannot overflow, or None if it is "auto"."""
+    return None if isinstance(value, str) else np.asarray(value).item()

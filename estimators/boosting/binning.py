@@ -17,7 +17,7 @@ from ..inputs import Table
 from ..typing import Array, Floats, Integers, Mask
 
 MAX_SAMPLE = 200_000  # rows from which the edges are chosen
-THREADED_CELLS = 200_000  # in the sample; fewer are sorted before a thread could start
+THREADED_CELLS = 200_000  # in the sample; fewer are sorted at once, before a thread could start
 
 
 class Summary(NamedTuple):
@@ -150,13 +150,14 @@ def learn_bins(
             *choose_edges(values, starts, n_sampled, n_levels[batch], max_bins, rows_per_sparse_bin)
         )
 
-    size = max(rows.batch_size(len(columns), n_threads), 1)
+    is_large = n_sampled * len(columns) > THREADED_CELLS
+    size = max(rows.batch_size(len(columns), n_threads) if is_large else len(columns), 1)
     batches = np.split(columns, range(size, len(columns), size))
-    if n_threads > 1 and n_sampled * len(columns) > THREADED_CELLS:
+    if n_threads > 1 and len(batches) > 1:
         with ThreadPoolExecutor(n_threads) as pool:
             parts = list(pool.map(summarise, batches))
     else:
-        parts = [summarise(columns)]
+        parts = list(map(summarise, batches))
     found = Summary(*map(np.concatenate, zip(*parts, strict=True)))
     density = 1 - found.n_commonest / n_sampled
     kept = (n_sampled - found.n_commonest) * rows.n_rows >= min_rows * n_sampled
@@ -175,4 +176,4 @@ def _spread_sample(n_rows: int, n_sampled: int) -> Integers:
     if n_sampled == n_rows:
         return np.arange(n_rows)
     bounds = np.arange(n_sampled + 1) * n_rows // n_sampled
-    return bounds[:-1] + np.random.default_rng(0).integers(np.diff(bounds))
+    return bounds[:-1] + np.random.default_rng(0x5A3B1E).integers(np.diff(bounds))

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from .._core.trees import SPLIT_DTYPE, Columns
+from .._core.trees import MOST_BINS, MOST_LEVELS, SPLIT_DTYPE, Columns
 from ..heads import Head
 from ..inputs import Schema
 from ..typing import Array, Floats, Integers
@@ -16,7 +16,7 @@ from .settings import Settings
 from .statistics import has_many_levels, learn_statistics, plan_statistics
 from .tracking import Tracked
 
-CHECKED_CELLS = 20_000
+ROWS_PER_LEVEL = 10
 
 
 class Booster:
@@ -37,14 +37,14 @@ class Booster:
         self.start, self.derived = _prepare_start(train, schema, head, settings, start)
         self.max_leaves = settings.most_leaves(train.n_rows)
         rows = select_rows(train.table, self.derived, train.rows)
-        n_levels = _count_levels(schema, len(self.derived))
+        n_levels = _count_levels(schema, len(self.derived), train.n_rows)
         self.bins = learn_bins(
             rows, n_levels, settings.max_bins, settings.min_rows, settings.n_threads
         )
         columns = self.bins.apply(rows, settings.n_threads)
         self.train = self._track(train, self.derived, columns)
         self.builder = Builder(self.train, columns, self.bins, head, self.start, settings)
-        self.first_loss = self.train.mean_loss(CHECKED_CELLS)
+        self.first_loss = self.train.mean_loss()
         self.held_out: list[Tracked] = []
         self.rounds: list[list[Tree]] = []
         self.weights: list[float] = self.start.weights.tolist()
@@ -87,8 +87,10 @@ class Booster:
 
     def check_converging(self) -> None:
         """Refuse a model whose training loss has run away."""
-        loss = self.train.mean_loss(CHECKED_CELLS)
-        if not loss - self.first_loss <= 100 * abs(self.first_loss):
+        loss = self.train.mean_loss()
+        largest = np.abs(self.rounds[-1][0].values).max() if self.rounds else 0
+        is_rounding = largest < 1e-9 * (1 + np.abs(self.start.baseline).max())
+        if not (loss - self.first_loss <= 3 * abs(self.first_loss) or is_rounding):
             raise ValueError(
                 f"Training diverged: the loss rose from {self.first_loss:.3g} to {loss:.3g}. "
                 "Lower learning_rate."
@@ -161,23 +163,35 @@ def _prepare_start(
         baseline = start.baseline
 
     def differentiate(rows: Selection) -> tuple[Floats, Floats]:
-        return rows.derivatives(head, rows.constant_raw(baseline))
+        return rows.level_derivatives(head, baseline)
 
     if start is None:
         may_pair = settings.constraints.may_interact if settings.pairs_levels else None
         plan = plan_statistics(train, schema, differentiate, may_pair, settings.seed)
         start = Forest.empty(baseline, schema.n_columns, plan, settings.shared)
+    if train.n_rows < start.n_rows:  # statistics of fewer rows would mislead the old trees
+        return start, start.statistics.derive(train.table, settings.n_threads)
     statistics, derived = learn_statistics(
         start.statistics, train, differentiate, settings.seed, settings.n_threads
     )
     return replace(start, statistics=statistics), derived
 
 
-def _count_levels(schema: Schema, n_derived: int) -> Integers:
-    """Return each column's number of levels: 0 if it is numeric, and -1 if it is not split."""
+def _count_levels(schema: Schema, n_derived: int, n_rows: int) -> Integers:
+    """Return each column's number of levels: 0 if it is numeric, and -1 if it is not split.
+
+    Statistics miss a level that acts only together with other columns. So a categorical whose
+    levels each have a bin and enough rows is also split itself: by subsets if it can be, and
+    otherwise as a number.
+    """
     n_levels = np.zeros(schema.n_columns + n_derived, dtype=np.intp)
     for column, levels in schema.levels.items():
-        n_levels[column] = -1 if has_many_levels(schema, column) else len(levels) or -1
+        if not has_many_levels(schema, column):
+            n_levels[column] = len(levels) or -1
+        elif len(levels) > min(MOST_BINS, n_rows // ROWS_PER_LEVEL):
+            n_levels[column] = -1
+        elif len(levels) <= MOST_LEVELS:
+            n_levels[column] = len(levels)
     if schema.offset_position is not None:
         n_levels[schema.offset_position] = -1
     return n_levels

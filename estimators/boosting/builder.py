@@ -88,6 +88,8 @@ def _typical_derivatives(train: Selection, head: Head, baseline: Floats) -> tupl
     """Return the mean size of a gradient at the baseline, and each output's mean hessian."""
     sample = train.thinned(max(SAMPLED_CELLS // len(baseline), 1000))
     gradient, hessian = sample.derivatives(head, sample.constant_raw(baseline))
+    # A few enormous weights must not set the penalty for all the other rows.
+    hessian = np.minimum(hessian, np.quantile(hessian, 0.99, method="lower") or np.inf)
     hessians = hessian.mean(axis=0) if hessian.any() else np.ones(len(baseline))
     return float(np.abs(gradient).mean() or hessians.mean()), hessians
 
@@ -106,8 +108,9 @@ def _make_rules(
         l1=settings.l1,
         min_hessian=MIN_HESSIAN * hessian_per_row,
         noise=settings.split_noise,
-        n_features=len(origins),
+        origins=origins,
         n_sampled=settings.count_sampled(len(origins)),
         directions=None if directions is None else directions[first],
         groups=None if groups is None else groups[first] & groups[second],
+        most_columns=settings.constraints.most_columns,
     )

@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
-from itertools import combinations
 from numbers import Integral
 from typing import Any
 
@@ -10,6 +9,8 @@ import numpy as np
 
 from ..inputs import Schema
 from ..typing import Array, Mask
+
+NAMED_INTERACTIONS = {"no_interactions": 1, "pairwise": 2}
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,21 +23,28 @@ class Constraints:
         1 where predictions may only rise with the column, -1 where they may only fall, else 0.
     groups : ndarray of shape (n_columns, n_groups)
         Which groups each column is in. The columns on a path from the root share a group.
+    most_columns : int
+        How many distinct columns a path may have.
     """
 
     directions: Array | None
     groups: Mask | None
+    most_columns: int | None
 
     def may_interact(self, first: int, second: int) -> bool:
         """Tell whether two columns may lie on one path."""
-        return self.groups is None or bool((self.groups[first] & self.groups[second]).any())
+        if self.groups is None:
+            return self.most_columns != 1
+        return bool((self.groups[first] & self.groups[second]).any())
 
 
 def read_constraints(monotonic_cst: Any, interaction_cst: Any, schema: Schema) -> Constraints:
     """Check the two parameters against the columns."""
+    most = NAMED_INTERACTIONS.get(interaction_cst) if isinstance(interaction_cst, str) else None
     return Constraints(
         None if monotonic_cst is None else _read_directions(monotonic_cst, schema),
-        None if interaction_cst is None else _read_groups(interaction_cst, schema),
+        None if most or interaction_cst is None else _read_groups(interaction_cst, schema),
+        most,
     )
 
 
@@ -61,16 +69,12 @@ def _read_directions(given: Any, schema: Schema) -> Array | None:
 
 
 def _read_groups(given: Any, schema: Schema) -> Mask:
-    columns = range(schema.n_columns)
-    if isinstance(given, str) and given in ("pairwise", "no_interactions"):
-        listed = [list(group) for group in combinations(columns, 2 if given == "pairwise" else 1)]
-    elif _is_collection(given) and all(map(_is_collection, given)):
-        listed = [[_position(key, schema, "interaction_cst") for key in group] for group in given]
-    else:
+    if not (_is_collection(given) and all(map(_is_collection, given))):
         raise ValueError(
             "interaction_cst must be 'pairwise', 'no_interactions' or a list of groups of "
             f"columns, such as [[0, 1], [2, 3]]; got {given!r}."
         )
+    listed = [[_position(key, schema, "interaction_cst") for key in group] for group in given]
     groups = np.zeros((schema.n_columns, len(listed) + 1), dtype=bool)
     for number, group in enumerate(listed):
         groups[group, number] = True

@@ -11,10 +11,10 @@ from typing import Any
 from ..heads import Head
 
 PILOT_RATE, PILOT_ROUNDS = 0.2, 250
-STOPPED_RATE, STOPPED_ROUNDS = 0.05, 2000  # for a fit that stops early and is then kept
+STOPPED_RATE = 0.05  # for a fit that stops early and is then kept
 FIXED_DISTANCE = 10.0  # rate times rounds, where one of them is given and nothing stops early
 FIXED_ROUNDS = 200
-MOST_DISTANCE = 100.0
+MOST_DISTANCE, MOST_ROUNDS = 100.0, 20_000
 DROPOUT_ROUNDS = 300  # each round routes the dropped trees again, so the cost is quadratic
 LEAST_FEATURES = 6
 FEW_OUTPUTS, MANY_OUTPUTS = 3, 50
@@ -32,12 +32,12 @@ PLAIN = {
 }
 
 
-def randomised(n_rows: int) -> dict[str, Any]:
+def randomised(n_rows: int, min_rows: int | None) -> dict[str, Any]:
     """Return the settings for a fit whose length the data decides."""
     return PLAIN | {
         "min_rows": min(max(n_rows // 10_000, 1), 20),
         "max_features": 0.3,
-        "subsample": 0.8,
+        "subsample": 0.8 if (min_rows or 0) < n_rows / 10 else 1.0,  # leaf sizes count the sample
         "split_noise": 30.0,
         "l2_rows": min(max(n_rows / 250, 2.0), 30.0),
     }
@@ -54,10 +54,10 @@ class Schedule:
     def fixed(self) -> tuple[float, int]:
         """Return the rate and rounds of a fit that nothing stops."""
         rounds = self.rounds or (
-            FIXED_ROUNDS if self.rate is None else math.ceil(FIXED_DISTANCE / self.rate)
+            FIXED_ROUNDS if self.rate is None else self._capped(FIXED_DISTANCE / self.rate)
         )
         rate = self.rate or min(max(FIXED_DISTANCE / rounds, 0.02), 0.3)
-        return rate, self.rounds or self._capped(rounds)
+        return rate, rounds
 
     def stopped(self, is_pilot: bool) -> tuple[float, int]:
         """Return the rate, and the most rounds, of a fit that stops early."""
@@ -66,7 +66,7 @@ class Schedule:
         if self.adapts and is_pilot:
             return PILOT_RATE, PILOT_ROUNDS
         rate = self.rate or (0.1 if self.dropout else STOPPED_RATE)
-        return rate, self._capped(math.ceil(MOST_DISTANCE / rate))
+        return rate, self._capped(MOST_DISTANCE / rate)
 
     @property
     def adapts(self) -> bool:
@@ -83,13 +83,13 @@ class Schedule:
         Where trees are cheap, the steps are half the size.
         """
         if not self.adapts:
-            return rate, max(best, 1)
+            return rate, best
         distance = 1.6 * rate * max(best, 1) if turned else MOST_DISTANCE
         rate = (0.006 if is_cheap else 0.012) * math.sqrt(distance)
         return rate, math.ceil(distance / rate)
 
-    def _capped(self, rounds: int) -> int:
-        return min(rounds, DROPOUT_ROUNDS if self.dropout else 10 * STOPPED_ROUNDS)
+    def _capped(self, rounds: float) -> int:
+        return math.ceil(min(rounds, DROPOUT_ROUNDS if self.dropout else MOST_ROUNDS))
 
 
 def shares_trees(head: Head, is_open_ended: bool) -> bool:

@@ -1,14 +1,15 @@
 """A fitted ensemble, as plain arrays."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
 from .._core.trees import MOST_BINS, MOST_LEVELS, SPLIT_DTYPE, Edges, Features, Predictor, Trees
 from ..inputs import Table
+from ..record import Record
 from ..typing import Array, Floats, Integers
 from .statistics import Statistics
 
@@ -27,7 +28,7 @@ LEVEL_EDGES = np.arange(MOST_LEVELS - 1) + 0.5  # put level k in bin 1 + k
 
 
 @dataclass(frozen=True, eq=False)
-class Forest:
+class Forest(Record):
     """Rounds of trees. A round has one tree for each output, or one tree for all of them.
 
     Attributes
@@ -66,6 +67,11 @@ class Forest:
     @property
     def n_rounds(self) -> int:
         return len(self.weights)
+
+    @property
+    def n_rows(self) -> int:
+        """The most rows that any tree was trained on."""
+        return int(np.add.reduceat(self.counts, self._first_leaves).max()) if self.n_rounds else 0
 
     @property
     def width(self) -> int:
@@ -132,14 +138,6 @@ class Forest:
         places = self._first_leaves[self._trees_of(np.array([round]))] + leaves
         return self.values[places].reshape(len(leaves), len(self.baseline))
 
-    def compile(self) -> Predictor:
-        """Build the predictor now, so that the first prediction is as quick as the rest."""
-        return self.predictor
-
-    def __getstate__(self) -> dict[str, Any]:
-        """Leave the compiled form out of pickles."""
-        return {entry.name: getattr(self, entry.name) for entry in fields(self)}
-
     @cached_property
     def predictor(self) -> Predictor:
         """The compiled form, which bins by just the thresholds that the splits use."""
@@ -175,7 +173,9 @@ def _rebin(nodes: Array) -> tuple[Array, Integers, Edges]:
     thresholds = np.where(categorical, LEVEL_EDGES[0], nodes["threshold"])
     thresholds = np.concatenate([thresholds, np.tile(LEVEL_EDGES, len(with_levels))])
     values, value_numbers = np.unique(thresholds, return_inverse=True)
-    keys, edge_numbers = np.unique(columns * np.int64(len(values)) + value_numbers, False, True)
+    keys, edge_numbers = np.unique(
+        columns * np.int64(len(values)) + value_numbers, return_inverse=True
+    )
     columns, value_numbers = np.divmod(keys, max(len(values), 1))
     ranks = (np.arange(len(keys)) - np.searchsorted(columns, columns)) % MOST_EDGES
     features = np.cumsum(ranks == 0) - 1

@@ -1,5 +1,6 @@
 """Early stopping on a scikit-learn scorer rather than on the loss."""
 
+import math
 from copy import copy
 from typing import Any
 
@@ -37,8 +38,20 @@ def scorer_measure(
         stand_in._forest = booster.forest(booster.weights, booster.weight_updates)
         return type(stand_in)._predict_raw(stand_in, asked)  # type: ignore[no-any-return]
 
+    def measure() -> float:
+        try:
+            score = float(scorer(stand_in, X, y, **arguments))
+            if math.isnan(score):
+                raise ValueError("The score is NaN.")
+        except ValueError as error:
+            raise ValueError(
+                f"scoring={estimator.scoring!r} failed on the {len(rows.raw[::step])} rows that "
+                f"early stopping watches, which may lack a rare class: {error}"
+            ) from error
+        return score
+
     stand_in._predict_raw = predict_raw
-    return lambda: float(scorer(stand_in, X, y, **arguments))
+    return measure
 
 
 def _take(data: Any, rows: Integers) -> Any:

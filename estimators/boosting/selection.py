@@ -3,7 +3,9 @@
 from typing import NamedTuple, Self
 
 import numpy as np
+from scipy.stats import rankdata
 
+from .._core.losses import Huber, Pinball
 from .._core.trees import Scores
 from ..heads import Head
 from ..inputs import Labelled, Table
@@ -52,10 +54,24 @@ class Selection(NamedTuple):
             gradient, hessian = Scores(loss, self.targets, raw, self.weights, 1).derivatives()
             return gradient, hessian
         gradient, hessian = head.derivatives(self.targets, raw)
-        # A loss without curvature gets plain gradient steps.
-        hessian = np.maximum(hessian, 0) if (hessian > 0).any() else np.ones_like(hessian)
+        hessian = np.maximum(hessian, 0)
+        if not hessian.any():  # take the step that would bring a linear loss to zero
+            loss = abs(head.mean_loss(self.targets, raw, self.weights))
+            hessian += np.square(gradient).sum(axis=1).mean() / loss if loss else 1.0
         weights = 1.0 if self.weights is None else self.weights[:, np.newaxis]
         return gradient * weights, hessian * weights
+
+    def level_derivatives(self, head: Head, baseline: Floats) -> tuple[Floats, Floats]:
+        """Return the derivatives at the baseline by which categorical levels are told apart.
+
+        A robust loss has one gradient for all large residuals, so their ranks stand in for it.
+        """
+        raw = self.constant_raw(baseline)
+        if not isinstance(head.compiled_loss(), Pinball | Huber):
+            return self.derivatives(head, raw)
+        ranks = rankdata(raw - self.targets, axis=0) / self.n_rows - 0.5
+        weights = np.ones((self.n_rows, 1)) if self.weights is None else self.weights[:, np.newaxis]
+        return ranks * weights, np.broadcast_to(weights, ranks.shape)
 
     def _take(self, places: Integers) -> Self:
         return self._replace(

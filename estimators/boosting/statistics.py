@@ -8,19 +8,20 @@ Prokhorenkova et al., 2018). Pairs of columns are described in the same way wher
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from .._core.trees import Features, LevelTable, cross_keys
 from ..inputs import Schema, Table
+from ..record import Record
 from ..typing import Array, Floats, Integers, Mask
 from .selection import Selection
 
-FEW_LEVELS = 32  # up to here, a categorical is split by subsets
+FEW_LEVELS = 32  # up to here, a categorical is only split by subsets
 N_FOLDS = 5
 PRIOR_ROWS = 5  # whose hessian shrinks each level's step
 MOST_DIRECTIONS = 8  # of the outputs that get a step each
@@ -33,7 +34,7 @@ Differentiate = Callable[[Selection], tuple[Floats, Floats]]
 
 
 @dataclass(frozen=True, eq=False)
-class Statistics:
+class Statistics(Record):
     """What each level, or pair of levels, stands for.
 
     Attributes
@@ -69,17 +70,13 @@ class Statistics:
             return []
         return list(self._table.look_up(_plain_features(table), n_threads))
 
-    def __getstate__(self) -> dict[str, Any]:
-        """Leave the hash table out of pickles."""
-        return {entry.name: getattr(self, entry.name) for entry in fields(self)}
-
     @cached_property
     def _table(self) -> LevelTable:
         return LevelTable(self.crosses, self.keys, self.values)
 
 
 def has_many_levels(schema: Schema, column: int) -> bool:
-    """Tell whether a categorical column is replaced by its statistics."""
+    """Tell whether a categorical column gets statistics."""
     return len(schema.levels[column]) > FEW_LEVELS
 
 
@@ -115,7 +112,9 @@ def learn_statistics(
     folds = _Folds(train, gradient @ plan.directions, hessian, seed)
     found = [folds.describe(cross) for cross in plan.crosses]
     keys = np.concatenate([part.keys for part in found])
-    values = np.concatenate([part.values for part in found])
+    lacking = ~np.isin(plan.keys, keys)  # in a warm start, levels that only earlier rows had
+    keys = np.concatenate([keys, plan.keys[lacking]])
+    values = np.concatenate([*(part.values for part in found), plan.values[lacking]])
     statistics = Statistics(plan.crosses, plan.directions, keys, values)
     out_of_fold = [column for part in found for column in part.out_of_fold]
     if train.rows is None:
@@ -148,7 +147,7 @@ class _Folds:
         def sums(values: Floats | None) -> Floats:
             """Sum by level, outside each fold in turn and then over all rows."""
             inside = np.bincount(cells, values, (N_FOLDS + 1) * len(keys)).reshape(-1, len(keys))
-            return inside.sum(axis=0) - inside  # type: ignore[no-any-return]
+            return np.asarray(inside.sum(axis=0) - inside)
 
         hessians = sums(self.hessian) + self.prior
         steps = [-sums(gradient) / hessians for gradient in self.gradients]

@@ -42,9 +42,13 @@ class Monitor:
 
     def record(self) -> bool:
         """Take the current scores, and return whether they are the best so far."""
-        self.train_scores.append(self.train())
-        if self.validation is not None:
-            self.validation_scores.append(self.validation())
+        return self.note(self.train(), None if self.validation is None else self.validation())
+
+    def note(self, train_score: float, validation_score: float | None) -> bool:
+        """Do the same with scores that have been taken already."""
+        self.train_scores.append(train_score)
+        if validation_score is not None:
+            self.validation_scores.append(validation_score)
         first, best, latest = self.scores[0], self.scores[self.best], self.scores[-1]
         tol = RELATIVE_TOL * min(abs(best), best - first) if self.tol is None else self.tol
         if latest > best + tol:

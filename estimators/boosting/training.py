@@ -7,6 +7,7 @@ from typing import NamedTuple, Self
 from ..heads import Head
 from ..inputs import Schema
 from ..progress import progress_bar
+from ..typing import Floats
 from .booster import Booster
 from .defaults import FEW_LEAVES, FEW_ROWS, MANY_LEAVES, MANY_ROWS, Schedule
 from .forest import Forest
@@ -15,12 +16,22 @@ from .settings import Settings
 from .stopping import Monitor
 from .tracking import Tracked
 
+HeldOut = tuple[Floats, Floats, Floats | None]  # targets, raw scores and weights
+
 
 class Split(NamedTuple):
     """Rows to train on, and rows to judge by, if there are any."""
 
     train: Selection
     held_out: Selection | None
+
+
+class Snapshot(NamedTuple):
+    """What changes in a booster from one round to the next."""
+
+    weights: list[float]
+    weight_updates: list[int]
+    held_out: HeldOut | None
 
 
 @dataclass
@@ -33,11 +44,12 @@ class Outcome:
     validation_scores: list[float] = field(default_factory=list)
     best: int = 0  # of the new rounds
     turned: bool = False  # whether the score had stopped improving by the end
+    held_out: HeldOut | None = None  # if the head tunes thresholds
 
 
 @dataclass(frozen=True)
 class Training:
-    """Fits forests that continue `start`, or begin anew. Thresholds are tuned on held-out rows."""
+    """Fits forests that continue `start`, or begin anew."""
 
     schema: Schema
     head: Head
@@ -73,7 +85,7 @@ class Training:
         rate, rounds = self.schedule.after_pilot(
             pilot.learning_rate, pilot.best, pilot.turned, is_cheap
         )
-        total = self._earlier_rounds + rounds
+        total = max(self._earlier_rounds + rounds, 1)
         total = min(total, self.schedule.rounds or total)
         forest = final._add_rounds(Split(everything, None), rate, total).forest
         return replace(pilot, forest=forest, learning_rate=rate)
@@ -99,35 +111,37 @@ class Training:
             while booster.n_rounds < total:
                 booster.add_round()
                 progress.step()
-        self._conclude(booster, held_out)
-        return Outcome(booster.forest(booster.weights, booster.weight_updates), rate)
+        booster.check_converging()
+        return self._outcome(booster, self._snapshot(booster, held_out))
 
     def _add_monitored(self, split: Split, rate: float, most: int, trim: bool) -> Outcome:
         booster, held_out = self._begin(split, rate)
         total = self.schedule.rounds or booster.n_rounds + most
         monitor = self.make_monitor(booster, held_out)
         monitor.record()
-        at_best = booster.weights[:], booster.weight_updates[:]
+        at_best = self._snapshot(booster, held_out)
         with progress_bar(self.verbose, total - booster.n_rounds, "round") as progress:
             while booster.n_rounds < total and not monitor.exhausted:
                 booster.add_round()
                 if monitor.record() and trim:
-                    at_best = booster.weights[:], booster.weight_updates[:]
+                    at_best = self._snapshot(booster, held_out)
                 progress.step(score=monitor.scores[-1])
-        self._conclude(booster, held_out)
-        forest = booster.forest(*at_best if trim else (booster.weights, booster.weight_updates))
+        booster.check_converging()
         kept = slice(monitor.best + 1 if trim else None)
-        return Outcome(
-            forest,
-            rate,
-            monitor.train_scores[kept],
-            monitor.validation_scores[kept],
-            monitor.best,
+        return replace(
+            self._outcome(booster, at_best if trim else self._snapshot(booster, held_out)),
+            train_scores=monitor.train_scores[kept],
+            validation_scores=monitor.validation_scores[kept],
+            best=monitor.best,
             turned=monitor.exhausted or monitor.best < 0.8 * len(monitor.scores),
         )
 
-    def _conclude(self, booster: Booster, held_out: Tracked | None) -> None:
-        booster.check_converging()
+    def _snapshot(self, booster: Booster, held_out: Tracked | None) -> Snapshot:
+        scores = None
         if held_out is not None and self.head.tunes_thresholds:
-            rows = held_out.selection
-            self.head.tune_thresholds(rows.targets, held_out.raw, rows.weights)
+            scores = held_out.selection.targets, held_out.raw.copy(), held_out.selection.weights
+        return Snapshot(booster.weights[:], booster.weight_updates[:], scores)
+
+    def _outcome(self, booster: Booster, snapshot: Snapshot) -> Outcome:
+        forest = booster.forest(snapshot.weights, snapshot.weight_updates)
+        return Outcome(forest, booster.settings.learning_rate, held_out=snapshot.held_out)

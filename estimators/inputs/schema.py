@@ -1,12 +1,13 @@
 """What the columns of X meant at fit, so that later rows are read in the same way."""
 
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from math import nan
 from typing import Any
 
 import numpy as np
 
+from ..record import Record
 from ..typing import Array, Features, Floats, Mask, Weights
 from .columns import (
     FLOAT_TYPES,
@@ -27,7 +28,7 @@ FEW_ROWS = 16  # up to here, reading a frame cell by cell beats taking out its c
 
 
 @dataclass(frozen=True, eq=False)
-class Schema:
+class Schema(Record):
     """The columns that a model was fitted on. The dictionaries are keyed by column position.
 
     Attributes
@@ -109,10 +110,6 @@ class Schema:
             return offset_column is None
         name = [] if self.names is None else [self.names[position]]
         return offset_column in [position, position - self.n_columns, *name]
-
-    def __getstate__(self) -> dict[str, Any]:
-        """Leave the cached look-ups out of pickles."""
-        return {entry.name: getattr(self, entry.name) for entry in fields(self)}
 
     @cached_property
     def _is_plain(self) -> bool:

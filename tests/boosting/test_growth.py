@@ -204,3 +204,18 @@ def test_packed_sums_do_not_overflow_in_large_or_heavy_leaves():
         model = BoostedTreesRegressor(**STUMP, early_stopping=False).fit(x[:, None], y, weights)
         means = [np.average(y[side], weights=weights[side]) for side in (x <= 12, x > 12)]
         assert_allclose(model.predict([[12], [13]]), means, atol=1e-6)
+
+
+class OwnAbsolute(Head):
+    def pointwise_loss(self, y, raw):
+        return np.abs(y - raw)
+
+    def gradient_hessian(self, y, raw):
+        return np.sign(raw - y), np.zeros_like(raw)
+
+
+@pytest.mark.parametrize("scale", [1e-4, 1e4])
+def test_a_head_without_curvature_learns_at_any_scale(scale):
+    X, y = smooth()
+    model = BoostedTreesRegressor(head=OwnAbsolute(), max_iter=100).fit(X, scale * y)
+    assert model.score(X, scale * y) > 0.9

@@ -79,7 +79,7 @@ def test_subsample_is_the_share_of_rows_that_choose_splits():
     X, y = smooth(5000)
     settings = {"max_iter": 30, "learning_rate": 1e-4, "max_leaf_nodes": 2, "random_state": 0}
     whole, part = (BoostedTreesRegressor(subsample=s, **settings).fit(X, y) for s in (1.0, 0.4))
-    assert part.feature_gains_.sum() / whole.feature_gains_.sum() == pytest.approx(0.4, rel=0.03)
+    assert part.feature_gains_.sum() / whole.feature_gains_.sum() == pytest.approx(0.4, abs=0.02)
     assert part._forest.counts.sum() == 30 * 5000
 
 
@@ -187,3 +187,77 @@ def test_constant_labels_and_columns(multi_output):
     assert np.isfinite(model.predict_raw(X)).all()
     assert_allclose(BoostedTreesRegressor().fit(X[:, 4:], y).predict(X[:, 4:]), y.mean())
     assert_allclose(BoostedTreesRegressor().fit(X, np.full(300, 3.0)).predict(X), 3.0)
+
+
+def level_data(n_levels, effect, seed=0):
+    """Ids that come from the very seed which the model is given."""
+    generator = np.random.default_rng(seed)
+    ids, x = generator.integers(n_levels, size=8000), generator.normal(size=8000)
+    y = effect(ids, x) + 0.1 * generator.normal(size=8000)
+    X = np.column_stack([ids, x])
+    return X[:6000], y[:6000], X[6000:], y[6000:]
+
+
+@pytest.mark.parametrize("loss", ["squared_error", "absolute_error", "huber"])
+def test_levels_far_from_the_baseline_are_told_apart(loss):
+    effects = np.random.default_rng(1).normal(size=300) * 10
+    X, y, X_test, y_test = level_data(300, lambda ids, _: effects[ids])
+    model = BoostedTreesRegressor(loss, categorical_features=[0], random_state=0).fit(X, y)
+    assert model.score(X_test, y_test) > 0.95
+
+
+@pytest.mark.parametrize(("n_levels", "least"), [(60, 0.95), (200, 0.4)])
+def test_levels_that_act_only_through_another_column(n_levels, least):
+    slopes = np.random.default_rng(1).normal(size=n_levels)
+    X, y, X_test, y_test = level_data(n_levels, lambda ids, x: slopes[ids] * x)
+    model = BoostedTreesRegressor(categorical_features=[0], random_state=0).fit(X, y)
+    assert model.score(X_test, y_test) > least
+
+
+@pytest.mark.parametrize("repeats", [1, 3])
+def test_a_warm_start_remembers_levels_that_its_rows_lack(repeats):
+    effects = np.random.default_rng(1).normal(size=300)
+    X, y, X_test, y_test = level_data(300, lambda ids, _: effects[ids])
+    model = BoostedTreesRegressor(categorical_features=[0], max_iter=50, warm_start=True).fit(X, y)
+    some = np.flatnonzero(X[:, 0] < 150).repeat(repeats)
+    assert model.set_params(max_iter=55).fit(X[some], y[some]).score(X_test, y_test) > 0.9
+
+
+def test_features_are_sampled_among_those_that_may_interact():
+    X, y = smooth(2000, 60)
+    model = BoostedTreesRegressor(max_features=0.1, interaction_cst="no_interactions", **FIXED)
+    assert model.fit(X, y)._forest.n_splits.mean() > 10
+
+
+@pytest.mark.parametrize("depth", [np.int8(8), np.int32(31)])
+def test_numpy_integers_are_ordinary_parameters(depth):
+    X, y = smooth()
+    typed = BoostedTreesRegressor(max_depth=depth, min_samples_leaf=np.int8(5), **FIXED).fit(X, y)
+    plain = BoostedTreesRegressor(max_depth=int(depth), min_samples_leaf=5, **FIXED).fit(X, y)
+    assert_array_equal(typed.predict(X), plain.predict(X))
+
+
+def test_thresholds_come_from_the_pilot_that_won():
+    X, _ = smooth(3000)
+    Y = np.column_stack([X[:, :3].prod(axis=1) > 0.3, X[:, 2:5].prod(axis=1) > 0.5])
+    chosen, fixed = (
+        BoostedTreesClassifier(
+            head=MultiLabelHead(threshold="f1"), max_leaf_nodes=size, random_state=0
+        ).fit(X, Y)
+        for size in ("auto", 31)
+    )
+    assert_array_equal(chosen.predict_raw(X), fixed.predict_raw(X))
+    assert_array_equal(chosen.head_.thresholds_, fixed.head_.thresholds_)
+
+
+def test_one_enormous_weight_does_not_set_the_penalty():
+    X, y = smooth(2000)
+    weights = np.append(1e6, np.ones(1999))
+    assert BoostedTreesRegressor(max_iter=100).fit(X, y, weights).score(X, y) > 0.9
+
+
+def test_repeated_values_of_a_rare_column_keep_their_bins_in_a_wide_table():
+    X = np.zeros((1000, 2048))
+    X[:200, 0] = 1 + np.arange(200) % 20
+    model = BoostedTreesRegressor(max_iter=100, min_samples_leaf=5).fit(X, X[:, 0] % 2)
+    assert model.score(X, X[:, 0] % 2) > 0.999

@@ -104,3 +104,14 @@ def test_tiny_data_is_learnt_at_defaults(n_rows):
     x = np.arange(n_rows)
     model = BoostedTreesClassifier(random_state=0).fit(x[:, None], x >= n_rows / 2)
     assert_array_equal(model.predict([[0], [n_rows]]), [False, True])
+
+
+def test_warm_starts_stop_where_one_fit_would():
+    X, y = smooth(noise=1.0)
+    settings = {"learning_rate": 0.3, "n_iter_no_change": 10, "random_state": 0}
+    whole = BoostedTreesRegressor(early_stopping=True, max_iter=200, **settings).fit(X, y)
+    warm = BoostedTreesRegressor(early_stopping=True, warm_start=True, **settings)
+    for max_iter in range(5, 60, 5):
+        warm.set_params(max_iter=max_iter).fit(X, y)
+    assert warm.n_iter_ == whole.n_iter_
+    assert_array_equal(warm.validation_score_, whole.validation_score_)

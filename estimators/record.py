@@ -1,0 +1,12 @@
+"""The base of fitted state that is kept as plain arrays."""
+
+from dataclasses import dataclass, fields
+from typing import Any
+
+
+@dataclass(frozen=True, eq=False)
+class Record:
+    """A frozen dataclass that pickles only its fields, and not what it has cached from them."""
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {entry.name: getattr(self, entry.name) for entry in fields(self)}
