@@ -7,6 +7,7 @@ from itertools import zip_longest
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from sklearn.base import is_classifier
 from sklearn.metrics import check_scoring
 from sklearn.utils import Tags
 
@@ -249,7 +250,7 @@ class BoostedTrees(Estimator):
         }
         usual = defaults.PLAIN
         if is_open_ended:
-            usual = defaults.randomised(n_rows, _given(self.min_samples_leaf))
+            usual = defaults.randomised(n_rows, _given(self.min_samples_leaf), is_classifier(self))
         chosen: dict[str, Any] = {
             name: usual[name] if value == "auto" else _given(value) for name, value in given.items()
         }

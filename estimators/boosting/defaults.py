@@ -17,6 +17,7 @@ FIXED_ROUNDS = 200
 MOST_DISTANCE, MOST_ROUNDS = 100.0, 20_000
 DROPOUT_ROUNDS = 300  # each round routes the dropped trees again, so the cost is quadratic
 LEAST_FEATURES = 6
+CHANCE = 1.5  # over the root of the held-out rows: the share by which two pilots differ anyway
 FEW_OUTPUTS, MANY_OUTPUTS = 3, 50
 FEW_LEAVES, MANY_LEAVES = 6, 127
 FEW_ROWS = 10_000  # below which time follows the number of leaves
@@ -32,14 +33,15 @@ PLAIN = {
 }
 
 
-def randomised(n_rows: int, min_rows: int | None) -> dict[str, Any]:
+def randomised(n_rows: int, min_rows: int | None, classifies: bool) -> dict[str, Any]:
     """Return the settings for a fit whose length the data decides."""
     return PLAIN | {
         "min_rows": min(max(n_rows // 10_000, 1), 20),
         "max_features": 0.3,
         "subsample": 0.8 if (min_rows or 0) < n_rows / 10 else 1.0,  # leaf sizes count the sample
         "split_noise": 30.0,
-        "l2_rows": min(max(n_rows / 250, 2.0), 30.0),
+        # Few rows can pin down a precise target, but never justify a confident class.
+        "l2_rows": 30.0 if classifies else min(max(n_rows / 250, 2.0), 30.0),
     }
 
 
@@ -99,3 +101,9 @@ def shares_trees(head: Head, is_open_ended: bool) -> bool:
     when the rounds are fixed, unless the outputs are very many.
     """
     return head.n_outputs_ >= (FEW_OUTPUTS if is_open_ended else MANY_OUTPUTS)
+
+
+def is_clearly_better(scores: list[float], usual: list[float], n_held_out: int) -> bool:
+    """Tell whether one pilot's best score beats another's by more than chance would explain."""
+    best = max(usual)
+    return max(scores) > best + CHANCE * min(abs(best), best - usual[0]) / math.sqrt(n_held_out)

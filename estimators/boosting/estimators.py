@@ -35,8 +35,8 @@ class BoostedTreesClassifier(Classifier, BoostedTrees):
     min_samples_leaf : int or "auto", default="auto"
         The fewest rows in a leaf: for "auto", one per 10,000 training rows, from 1 to 20.
     l2_regularization : float or "auto", default="auto"
-        The L2 penalty on leaf values. "auto" is the mean weighted hessian of one row in 250, from
-        2 to 30 rows, or of 2 rows if `max_iter` is a number.
+        The L2 penalty on leaf values. "auto" is the mean weighted hessian of 30 rows (in a
+        regressor, of one row in 250, from 2 to 30), or of 2 rows if `max_iter` is a number.
     l1_regularization : float, default=0.0
         The L1 penalty on leaf values.
     max_features : float or "auto", default="auto"

@@ -56,8 +56,8 @@ class Selection(NamedTuple):
         gradient, hessian = head.derivatives(self.targets, raw)
         hessian = np.maximum(hessian, 0)
         if not hessian.any():  # take the step that would bring a linear loss to zero
-            loss = abs(head.mean_loss(self.targets, raw, self.weights))
-            hessian += np.square(gradient).sum(axis=1).mean() / loss if loss else 1.0
+            size = abs(head.mean_loss(self.targets, raw, self.weights))
+            hessian += np.square(gradient).sum(axis=1).mean() / size if size else 1.0
         weights = 1.0 if self.weights is None else self.weights[:, np.newaxis]
         return gradient * weights, hessian * weights
 

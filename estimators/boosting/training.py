@@ -9,7 +9,7 @@ from ..inputs import Schema
 from ..progress import progress_bar
 from ..typing import Floats
 from .booster import Booster
-from .defaults import FEW_LEAVES, FEW_ROWS, MANY_LEAVES, MANY_ROWS, Schedule
+from .defaults import FEW_LEAVES, FEW_ROWS, MANY_LEAVES, MANY_ROWS, Schedule, is_clearly_better
 from .forest import Forest
 from .selection import Selection
 from .settings import Settings
@@ -76,8 +76,8 @@ class Training:
         final, pilot = self, self._pilot(split)
         if may_resize:
             small = self._with_leaves(FEW_LEAVES)
-            rival = small._pilot(split)
-            if max(rival.validation_scores) > max(pilot.validation_scores):
+            rival, n_held_out = small._pilot(split), everything.n_rows - split.train.n_rows
+            if is_clearly_better(rival.validation_scores, pilot.validation_scores, n_held_out):
                 final, pilot = small, rival
             elif not pilot.turned and everything.n_rows >= MANY_ROWS:
                 final = self._with_leaves(MANY_LEAVES)

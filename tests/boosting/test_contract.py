@@ -78,7 +78,7 @@ def test_a_grid_search_over_a_pipeline():
         ({"scoring": lambda *_: np.nan, "early_stopping": True}, "The score is NaN"),
         ({"monotonic_cst": {"size": 1}, "warm_start": True}, "cannot be added in a warm start"),
         ({"l2_regularization": 10**400}, "l2_regularization"),
-        ({"learning_rate": 1e308, "max_iter": 1}, "diverged"),
+        ({"learning_rate": 1e300, "max_iter": 1}, "diverged"),
     ],
 )
 def test_a_refused_fit_names_the_cause_and_keeps_the_model(settings, message):
