@@ -56,12 +56,12 @@ def frame(n_rows: int, seed: int) -> Data:
 
 
 def text(n_rows: int, n_words: int, seed: int, n_labels: int = 1) -> Data:
-    """Unit rows of 60 draws from a Zipf vocabulary, with one label or several rare ones."""
+    """Rows of 60 draws from a Zipf vocabulary: of unit length, or 0/1 with several rare labels."""
     generator = np.random.default_rng(seed)
     total = _with_test_rows(n_rows)
     rows, words = np.arange(total).repeat(60), _zipf(generator, n_words, 60 * total)
     counts = sparse.csr_matrix((np.ones(len(rows), np.float32), (rows, words)), (total, n_words))
-    X = normalize(counts.log1p())
+    X = normalize(counts.log1p()) if n_labels == 1 else counts.sign()
     effects = (
         generator.standard_t(2, (n_words, n_labels)) / np.arange(3, n_words + 3)[:, None] ** 0.3
     )

@@ -19,6 +19,7 @@ from .harness import OURS
 Predict = Callable[[Any], np.ndarray]
 Fit = Callable[[], Predict]
 ROUNDS, RATE, L2, MIN_ROWS = 100, 0.1, 1.0, 20
+XGBOOST_MEMORY = 8e9  # bytes of histograms, beyond which its multi-output trees are left out
 
 
 def at_equal_settings(data: Any, n_leaves: int, threads: int) -> dict[str, Fit]:
@@ -95,11 +96,12 @@ def for_many_labels(data: Any, threads: int, seed: int) -> dict[str, Fit]:
     """Return a fit at defaults for each way of learning many labels."""
     ours = headwood.BoostedTreesClassifier(n_jobs=threads, random_state=seed)
     vectors = xgboost.XGBClassifier(multi_strategy="multi_output_tree", n_jobs=threads)
-    return {
-        OURS: partial(_fit, ours, data),
-        "LightGBM": partial(_fit_one_vs_rest, data, threads),
-        "XGBoost": partial(_fit, vectors, data),
-    }
+    fits = {OURS: partial(_fit, ours, data), "LightGBM": partial(_fit_one_vs_rest, data, threads)}
+    # XGBoost keeps 16 bytes per bin and label for each of up to 63 nodes.
+    n_bins = sum(min(len(set(column)), 256) for column in data.X_train.T.tolil().data)
+    if 16 * 63 * n_bins * data.y_train.shape[1] < XGBOOST_MEMORY:
+        fits["XGBoost"] = partial(_fit, vectors, data)
+    return fits
 
 
 def held_out_loss(data: Any, predict: Predict) -> float:

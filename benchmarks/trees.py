@@ -81,21 +81,16 @@ def labels(options: Options) -> None:
     """Fifty labels or more, with no parameter set."""
     report = Report(
         "Many labels, defaults",
-        *(
-            "data",
-            "loss",
-            "LightGBM's",
-            "XGBoost's",
-            "fit s",
-            "against LightGBM",
-            "against XGBoost",
-        ),
+        *("data", "peer", "loss", "its loss", "fit s", "its fit s", "speed-up"),
     )
     makers = {"labels": partial(generated.text, 10_000, 2_000, n_labels=60)}
-    for data in chain(_generate(makers, options), options.real(["reuters", "bibtex", "delicious"])):
+    for data in chain(_generate(makers, options), options.real(["bibtex", "reuters", "delicious"])):
         losses, seconds = _run_once(for_many_labels, [data], options)
-        speed_ups = (Ratio(seconds[name] / seconds[OURS]) for name in ("LightGBM", "XGBoost"))
-        report.add(data.name, *losses.values(), seconds[OURS], *speed_ups)
+        for peer in list(losses)[1:]:
+            times = seconds[OURS], seconds[peer]
+            report.add(
+                data.name, peer, losses[OURS], losses[peer], *times, Ratio(times[1] / times[0])
+            )
     report.summarise()
 
 
