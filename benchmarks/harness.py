@@ -74,7 +74,7 @@ def race(
 
 
 def _after_pause(call: Callable[[], Any]) -> Timed:
-    time.sleep(0.02)  # lets the last contender's idle threads stop spinning
+    time.sleep(0.15)  # OpenBLAS's idle threads spin for a tenth of a second
     return timed(call)
 
 
