@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csr_array, issparse
 from scipy.special import expit
+from sklearn.base import clone
 from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.linear_model import SGDClassifier
 from sklearn.metrics import log_loss
@@ -104,7 +105,7 @@ def _race_pass(X: csr_array, y: np.ndarray) -> dict[str, Any]:
         )
         runs["VW"] = race({OURS: lambda: run_wabbit(cached)}, budget=1.5)[OURS]
     sparse = OnlineClassifier(optimizer=FTRL(l1_regularization=1.0), **once)
-    return runs | {"FTRL": race({OURS: lambda: sparse.fit(X, y)}, budget=0.5)[OURS]}
+    return runs | {"FTRL": race({OURS: lambda: clone(sparse).fit(X, y).n_iter_}, budget=0.5)[OURS]}
 
 
 def as_matrices(data: Any) -> tuple[csr_array, csr_array]:

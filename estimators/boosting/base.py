@@ -200,7 +200,9 @@ class BoostedTrees(Estimator):
         if self.do_early_stopping_ and self.validation_fraction is not None:
             if by_choice:
                 split = self._split(data, 0.2)
-                may_resize = self.max_leaf_nodes == "auto" and self.max_iter == "auto"
+                # With very many outputs, a small tree costs as much as a large one and does less.
+                may_resize = self.max_leaf_nodes == self.max_iter == "auto"
+                may_resize &= self.head_.n_outputs_ < defaults.MANY_OUTPUTS
                 return training.piloted(split, everything, may_resize)
             return training.stopped(self._split(data, 0.1), trim=False)
         held_out = training.straight(self._split(data, 0.2)).held_out if tunes else None
