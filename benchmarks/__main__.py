@@ -1,4 +1,4 @@
-"""Run benchmark suites. Each module named in `MODULES` has a dict `SUITES` of functions."""
+"""Run benchmark suites. A module lists its own in a dict of functions, `SUITES`."""
 
 import argparse
 import importlib
@@ -9,7 +9,11 @@ from threadpoolctl import threadpool_limits
 
 from .harness import Options
 
-MODULES = ("trees", "linear", "online")
+MODULES = [
+    path.stem
+    for path in sorted(Path(__file__).parent.glob("*.py"))
+    if "\nSUITES = " in path.read_text(encoding="utf-8")  # importing them all would need every peer
+]
 
 
 def main() -> None:

@@ -3,7 +3,9 @@
 import numpy as np
 from scipy.sparse import issparse
 
-from headwood.base import Classifier, Estimator, Regressor
+from headwood.base import Estimator
+from headwood.classifier import Classifier
+from headwood.regressor import Regressor
 
 N_STEPS = 30
 

@@ -3,8 +3,9 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from ..base import Classifier, Regressor, _needs_probabilities
+from ..classifier import Classifier, needs_probabilities
 from ..heads import Head
+from ..regressor import Regressor
 from ..typing import Features, Floats, Seed
 from .base import BoostedTrees
 
@@ -181,7 +182,7 @@ class BoostedTreesClassifier(Classifier, BoostedTrees):
         """Yield what `decision_function` would return after each round."""
         return map(self._public_raw, self._staged_raw(X))
 
-    @_needs_probabilities
+    @needs_probabilities
     def staged_predict_proba(self, X: Features) -> Iterator[Floats]:
         """Yield what `predict_proba` would return after each round."""
         return map(self._probabilities, self._staged_raw(X))

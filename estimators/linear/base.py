@@ -11,7 +11,8 @@ from sklearn.exceptions import ConvergenceWarning
 
 from .._core.linear import Matrix, scores
 from .._core.losses import Logistic, Loss, Softmax, Tweedie
-from ..base import Classifier, Estimator
+from ..base import Estimator
+from ..classifier import Classifier
 from ..holdout import split_rows
 from ..inputs import Labelled, Table
 from ..inputs.design import coefficient_names, design_matrix, offset_columns, refuse_non_finite

@@ -3,9 +3,10 @@
 from collections.abc import Mapping
 from typing import Any, Self
 
-from ..base import Classifier, Regressor
+from ..classifier import Classifier
 from ..heads import Head
 from ..parameters import Number, check_parameters
+from ..regressor import Regressor
 from ..typing import Features, Floats, Seed, Target, Weights
 from .base import LinearModel
 from .problem import Damping, Problem, Solution

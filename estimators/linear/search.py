@@ -10,10 +10,11 @@ from sklearn.metrics import check_scoring, get_scorer_names
 from sklearn.model_selection import check_cv
 from sklearn.utils import _safe_indexing, indexable
 
-from ..base import Classifier, Regressor
+from ..classifier import Classifier
 from ..heads import Head
 from ..inputs import Labelled, read_weights
 from ..parameters import Instance, ParameterError, check_parameters
+from ..regressor import Regressor
 from ..scoring import scorer
 from ..typing import Features, Floats, Integers, Seed, Target, Weights
 from .base import LinearModel, raw_scores, warn_if_unsolved

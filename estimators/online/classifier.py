@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..base import Classifier
+from ..classifier import Classifier
 from ..heads import Head, MultiLabelHead
 from ..heads.classes import SingleLabelHead, find_classes
 from ..heads.labels import Labels, read_labels

@@ -2,9 +2,9 @@
 
 from typing import Self
 
-from ..base import Regressor
 from ..heads import Head
 from ..optimizers import Optimizer
+from ..regressor import Regressor
 from ..typing import Features, Floats, Seed, Target, Weights
 from .stream import StreamModel
 
