@@ -11,7 +11,6 @@ It stops on the duality gap, or gives up when its own rate says that Newton's me
 
 import math
 from dataclasses import replace
-from itertools import count
 from typing import NamedTuple
 
 import numpy as np
@@ -49,18 +48,20 @@ def ascend(problem: Problem, start: Solution, tick: Tick) -> Solution:
     state, forecast = _State(problem, start), _Forecast(problem, len(start.gap))
     n_wanted = len(start.gap) if len(start.gap) <= 8 else (len(start.gap) + 1) // 2
     last_epoch = problem.max_iter - problem.max_iter // 5  # leaves some for Newton's method
-    for n_iter in count(start.n_iter + 1):
+    history = start.history
+    while True:
         gaps = state.run_epoch()
         forecast.record(gaps, state.kernel.n_visits / problem.X.n_rows)
-        tick()
-        is_slow = forecast.is_slow() or n_iter >= last_epoch
+        history += (forecast.mean_gap(),)
+        tick(history[-1])
+        is_slow = forecast.is_slow() or len(history) >= last_epoch
         if is_slow or forecast.expects(n_wanted):
             found = state.certify()
             if is_slow or np.count_nonzero(found.converged) >= n_wanted:
                 break
             forecast.calibrate(found)
         state.adapt(gaps, forecast)
-    return replace(found, n_iter=n_iter, effort=4 * LEAST_EFFORT if is_slow else None)
+    return replace(found, history=history, effort=4 * LEAST_EFFORT if is_slow else None)
 
 
 class _State:
@@ -252,6 +253,9 @@ class _Forecast:
     def calibrate(self, found: Solution) -> None:
         self.correction = found.gap / (found.objective * self.gaps + TINY)
 
+    def mean_gap(self) -> float:
+        return float((self.correction * self.gaps).mean())
+
     def expects(self, n_solved: int) -> bool:
         likely = self.correction * self.gaps <= self.problem.tol
         return bool(np.count_nonzero(likely) >= n_solved)
@@ -270,5 +274,5 @@ class _Forecast:
             return False
         pace = math.log(self.history[-1 - window] / self.history[-1])
         pace /= work - self.work[-1 - window]
-        gap = float(np.mean(self.correction * self.gaps))
-        return not math.log(max(gap / max(self.problem.tol, 1e-15), 1)) <= pace * self.patience
+        excess = self.mean_gap() / max(self.problem.tol, 1e-15)
+        return not math.log(max(excess, 1)) <= pace * self.patience

@@ -32,13 +32,15 @@ def minimise(problem: Problem, start: Solution, tick: Tick) -> Solution:
         assert near.dual is not None
         noise = rounding_noise(problem, near.dual)
         found = certify(problem, near.weights, near.dual.copy(), noise)
-        start = replace(found, n_iter=near.n_iter, effort=near.effort)
+        start = replace(found, history=near.history, effort=near.effort)
         if start.converged or start.n_iter >= problem.max_iter:
             return start
     search = _Search(problem, start, tick)
-    best, n_idle = start, 0
+    best, n_idle, history = start, 0, start.history
     for n_iter in range(start.n_iter + 1, problem.max_iter + 1):
         search.plan()
+        history += (search.relative_gap(),)
+        tick(history[-1])
         is_due = search.may_be_done() or n_iter == problem.max_iter
         if is_due:
             found = search.certify()
@@ -48,8 +50,7 @@ def minimise(problem: Problem, start: Solution, tick: Tick) -> Solution:
             if best.converged or n_idle == MOST_IDLE:
                 break
         search.advance(is_due)
-        tick()
-    return replace(best, n_iter=n_iter, effort=search.systems.effort)
+    return replace(best, history=history, effort=search.systems.effort)
 
 
 def _sharpened(problem: Problem, start: Solution) -> Problem | None:
@@ -79,10 +80,11 @@ class _Search:
     def __init__(self, problem: Problem, start: Solution, tick: Tick) -> None:
         self.problem, self.tick = problem, tick
         self.smoothed = Smoothed(problem, start)
-        self.systems = NewtonSystems(tick, start.effort or LEAST_EFFORT)
+        self.systems = NewtonSystems(lambda: tick(self.relative_gap()), start.effort or LEAST_EFFORT)
         self.sample_size = float(max(ROWS_PER_COLUMN * len(start.weights), 2000))
         self.damping = LEAST_DAMPING  # of Levenberg and Marquardt, relative to `scale`
         self.decrement = np.inf  # the decrease that the planned step promises
+        self.biases = 0.0, 0.0  # the gaps that the barriers leave
         self.point, self.first_value = self._first_point(start)
         check_finite(self.point.descent)
         curvature = self.point.hessian.sum() / problem.y.shape[1] / problem.total_weight
@@ -125,6 +127,10 @@ class _Search:
     @property
     def goal(self) -> float:
         return max(self.problem.tol, 16 * EPSILON) * abs(self.point.value) + self.floor
+
+    def relative_gap(self) -> float:
+        """Estimate how far the point is from the optimum, as a share of its value."""
+        return min(1.0, abs(self.decrement + sum(self.biases)) / (abs(self.point.value) + TINY))
 
     def plan(self) -> None:
         """Find the Newton step, and the decrease that it promises."""

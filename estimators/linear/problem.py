@@ -4,6 +4,7 @@ from collections.abc import Callable
 from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import zip_longest
 from typing import NamedTuple, Self, TypeAlias
 
 import numpy as np
@@ -14,7 +15,8 @@ from .._core.losses.classification import MarginLoss
 from .._core.losses.regression import ResidualLoss
 from ..typing import Floats, Integers, Mask
 
-Tick: TypeAlias = Callable[[], None]  # called after each iteration; it may raise to end the fit
+# Called after each iteration with an estimate of the relative gap. It may raise to end the fit.
+Tick: TypeAlias = Callable[[float], None]
 
 TINY = 1e-300  # keeps a divisor from zero
 SCALE_ROWS = 2048  # enough to tell the scale of a dense column
@@ -153,8 +155,9 @@ class Solution:
     objective, gap : ndarray
         The objective of the weights, and a bound on its excess over the optimum.
     converged : ndarray of bool
-    n_iter : int
-        Epochs plus Newton steps.
+    history : tuple of float
+        An estimate of the relative gap after each epoch or Newton step. Of outputs that were
+        solved apart, it is the largest.
     is_cold : bool
         Whether the weights are only a guess at the intercepts.
     damping : Damping or None
@@ -169,10 +172,14 @@ class Solution:
     objective: Floats
     gap: Floats
     converged: Mask
-    n_iter: int = 0
+    history: tuple[float, ...] = ()
     is_cold: bool = False
     damping: Damping | None = None
     effort: float | None = None
+
+    @property
+    def n_iter(self) -> int:
+        return len(self.history)
 
     @classmethod
     def start(cls, problem: Problem, weights: Floats, dual: Floats | None = None) -> Self:
@@ -207,7 +214,7 @@ class Solution:
         figures = self._figures(outputs)
         self.objective[figures], self.gap[figures] = part.objective, part.gap
         self.converged[figures] = part.converged
-        self.n_iter = max(self.n_iter, part.n_iter)
+        self.history = tuple(map(max, zip_longest(self.history, part.history, fillvalue=0.0)))
 
     def _figures(self, outputs: Integers) -> Integers | slice:
         return outputs if len(self.gap) == self.weights.shape[1] else slice(None)

@@ -42,11 +42,11 @@ def _solve_groups(problem: Problem, start: Solution, tick: Tick) -> Solution:
     result = Solution.start(problem, np.empty_like(start.weights), np.empty_like(problem.y))
     has_ended, lock = threading.Event(), threading.Lock()
 
-    def tick_or_quit() -> None:
+    def tick_or_quit(gap: float) -> None:
         if has_ended.is_set():
             raise CancelledError
         with lock:
-            tick()
+            tick(gap)
 
     def solve_group(group: Integers) -> None:
         with np.errstate(all="ignore"):
@@ -78,7 +78,7 @@ def _solve_group(problem: Problem, start: Solution, tick: Tick) -> Solution:
         if found.converged.all() or found.n_iter == problem.max_iter:
             return found
         if found.effort is not None and not np.any(found.gap < found.objective / 2):
-            found = replace(start, n_iter=found.n_iter, effort=found.effort)  # it got nowhere
+            found = replace(start, history=found.history, effort=found.effort)  # it got nowhere
     elif start.effort is None:
         found = replace(start, effort=LEAST_EFFORT)
     if len(found.gap) == 1 and found.effort is not None:
