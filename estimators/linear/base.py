@@ -11,8 +11,8 @@ from sklearn.exceptions import ConvergenceWarning
 
 from .._core.linear import Matrix, scores
 from .._core.losses import Logistic, Loss, Softmax, Tweedie
-from ..base import Estimator
 from ..classifier import Classifier
+from ..contributions import LinearContributions
 from ..holdout import split_rows
 from ..inputs import Labelled, Table
 from ..inputs.design import coefficient_names, design_matrix, offset_columns, refuse_non_finite
@@ -25,7 +25,7 @@ from .solve import solve
 THRESHOLD_SHARE = 0.2  # of the rows, held out to tune thresholds
 
 
-class LinearModel(Estimator):
+class LinearModel(LinearContributions):
     """Turns data into a `Problem`, and its `Solution` into fitted attributes."""
 
     l1_regularization: float
@@ -38,6 +38,7 @@ class LinearModel(Estimator):
     n_iter_: int
     objective_: float
     dual_gap_: float
+    gap_history_: Floats
 
     _rules: ClassVar[Mapping[str, Rule]] = {
         "l1_regularization": Number(0),
@@ -93,7 +94,7 @@ class LinearModel(Estimator):
         )
         try:
             with progress_bar(self.verbose, None, "iteration") as progress:
-                yield problem, progress.step
+                yield problem, lambda gap: progress.step(gap=gap)
         except NotFiniteError:
             refuse_non_finite(design, self._schema)
             raise ValueError(
@@ -178,6 +179,8 @@ class LinearModel(Estimator):
         self.n_iter_ = found.n_iter
         self.objective_ = float(found.objective.sum()) / problem.total_weight
         self.dual_gap_ = float(found.gap.sum()) / problem.total_weight
+        certified = self.dual_gap_ / self.objective_ if self.objective_ else 0.0
+        self.gap_history_ = np.array([*found.history[:-1], certified])
 
 
 def warn_if_unsolved(problem: Problem, found: Solution) -> None:

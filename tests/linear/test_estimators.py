@@ -217,7 +217,7 @@ def test_interrupt_leaves_the_model_as_it_was(n_labels, monkeypatch):
     fitted = model(n_jobs=2).fit(X, y)
     before = fitted.predict_raw(X)
 
-    def interrupt(self):
+    def interrupt(self, gap):
         raise KeyboardInterrupt
 
     monkeypatch.setattr(Progress, "step", interrupt)
