@@ -1,6 +1,12 @@
 """One-pass checks of a compressed sparse matrix, made before anything follows its indices."""
 
+from cpython.buffer cimport PyBUF_RECORDS_RO, PyBuffer_Release, PyObject_GetBuffer
 from libc.stdint cimport int32_t, int64_t
+from libc.string cimport strchr
+
+import numpy as np
+
+cdef object ndarray = np.ndarray
 
 ctypedef fused index_t:
     int32_t
@@ -9,30 +15,74 @@ ctypedef fused index_t:
 cdef enum:
     BLOCK = 64  # a loop of known length is vectorised even at -O2
 
+cdef struct Vector:
+    const void* data
+    Py_ssize_t length  # -1 if the array is not one that kernels can read
+    Py_ssize_t item_size
+
 
 def is_valid_pointer(const index_t[::1] pointer, Py_ssize_t n_entries):
     """Tell whether a non-empty index pointer starts at 0, never falls and stays in n_entries."""
-    cdef Py_ssize_t i, last = pointer.shape[0] - 1
-    cdef bint falls = False
-    with nogil:
-        for i in range(last):
-            falls |= pointer[i + 1] < pointer[i]
-    return pointer[0] == 0 and pointer[last] <= n_entries and not falls
+    cdef Py_ssize_t last = pointer.shape[0] - 1
+    return rises_from_zero(&pointer[0], last) and pointer[last] <= n_entries
 
 
 def is_canonical(const index_t[::1] pointer, const index_t[::1] indices, Py_ssize_t n_columns):
-    """Tell whether the indices of every row rise strictly and lie in [0, n_columns).
+    """Tell whether, under a valid pointer, each row's indices rise and lie in [0, n_columns)."""
+    return rows_rise(&pointer[0], &indices[0], pointer.shape[0] - 1, n_columns)
 
-    The pointer must be valid. Rows rise strictly if the indices, read as one sequence, fail to
-    rise only where a row starts; and then just the ends of each row need a range check.
-    """
-    cdef Py_ssize_t row, start, stop, n_rows = pointer.shape[0] - 1
-    cdef Py_ssize_t n_falls
-    cdef bint outside = False
-    if pointer[n_rows] == 0:
-        return True
+
+def is_ready(pointer, indices, data, Py_ssize_t n_rows, Py_ssize_t n_columns):
+    """Tell whether any three objects are, as they stand, a canonical CSR matrix of floats."""
+    cdef Vector starts = vector_of(pointer, b"ilq"), columns = vector_of(indices, b"ilq")
+    if starts.length <= 0 or starts.length - 1 != n_rows or starts.item_size != columns.item_size:
+        return False
+    if columns.length < 0 or vector_of(data, b"fd").length != columns.length:
+        return False
+    if starts.item_size == 4:
+        return is_whole(<const int32_t*>starts.data, columns, n_rows, n_columns)
+    return is_whole(<const int64_t*>starts.data, columns, n_rows, n_columns)
+
+
+cdef Vector vector_of(array, const char* formats) except *:
+    """Accept a contiguous 1-D array. The format of a swapped or unaligned one has a prefix."""
+    cdef Py_buffer view
+    cdef Vector vector = Vector(NULL, -1, 0)
+    if type(array) is not ndarray or array.dtype.kind not in "if":
+        return vector
+    PyObject_GetBuffer(array, &view, PyBUF_RECORDS_RO)
+    if view.ndim == 1 and view.strides[0] == view.itemsize and strchr(formats, view.format[0]):
+        vector = Vector(view.buf, view.shape[0], view.itemsize)
+    PyBuffer_Release(&view)
+    return vector
+
+
+cdef bint is_whole(const index_t* pointer, Vector indices, Py_ssize_t n_rows,
+                   Py_ssize_t n_columns) noexcept:
+    return (pointer[n_rows] == indices.length and rises_from_zero(pointer, n_rows)
+            and rows_rise(pointer, <const index_t*>indices.data, n_rows, n_columns))
+
+
+cdef bint rises_from_zero(const index_t* pointer, Py_ssize_t n_rows) noexcept:
+    cdef Py_ssize_t i
+    cdef bint falls = False
     with nogil:
-        n_falls = count_falls(&indices[0], pointer[n_rows])
+        for i in range(n_rows):
+            falls |= pointer[i + 1] < pointer[i]
+    return pointer[0] == 0 and not falls
+
+
+cdef bint rows_rise(const index_t* pointer, const index_t* indices, Py_ssize_t n_rows,
+                    Py_ssize_t n_columns) noexcept:
+    """Check the order and the range of the indices.
+
+    Rows rise strictly if the indices, read as one sequence, fail to rise only where a row starts;
+    and then just the ends of each row need a range check.
+    """
+    cdef Py_ssize_t row, start, stop, n_falls
+    cdef bint outside = False
+    with nogil:
+        n_falls = count_falls(indices, pointer[n_rows])
         for row in range(n_rows):
             start, stop = pointer[row], pointer[row + 1]
             if start < stop:

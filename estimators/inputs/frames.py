@@ -4,7 +4,7 @@ pandas and polars are asked directly where that is quicker or where they have ty
 """
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -44,13 +44,6 @@ def column_names(frame: Any) -> tuple[str, ...] | None:
         repeated = [label for label, count in Counter(labels).items() if count > 1]
         raise ValueError(f"X has several columns of the same name: {repeated}.")
     return tuple(map(str, labels))
-
-
-def frame_rows(frame: Any) -> Sequence[Sequence[Any]]:
-    """Return the cells as Python objects, row by row."""
-    if is_pandas_dataframe(frame):
-        return list(frame.to_numpy(dtype=object).tolist())
-    return frame.rows() if is_polars_dataframe(frame) else _wrap(frame).rows()
 
 
 def frame_columns(frame: Any) -> Iterator[Column]:

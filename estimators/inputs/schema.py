@@ -3,10 +3,12 @@
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from math import nan
+from types import NoneType
 from typing import Any
 
 import numpy as np
 
+from .._core.one_row import OneRow
 from ..record import Record
 from ..typing import Array, Features, Floats, Mask, Weights
 from .columns import (
@@ -18,13 +20,15 @@ from .columns import (
     exceeds_floats,
     positions_of,
 )
-from .frames import column_labels, frame_rows, is_frame
 from .names import check_names, find_categoricals, find_column
+from .short import short_rows
 from .source import Source, open_source
+from .sparse import CSR_TYPES, ready_csr
 from .table import Table, Values
 from .weights import read_weights
 
-FEW_ROWS = 16  # up to here, reading a frame cell by cell beats taking out its columns
+NUMBER_CELLS = frozenset({float, int, bool, NoneType})
+WIDEST_UNNAMED = 10_000  # hashed features come by the million, and never in a frame
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,10 +60,14 @@ class Schema(Record):
 
     def read(self, X: Features) -> Table:
         """Check that X has these columns, and return its numbers."""
-        if type(X) is np.ndarray:
-            if self._takes_as_is(X):
+        kind = type(X)
+        if kind is np.ndarray:
+            if X.shape[1:] == self._bare_shape and X.dtype in FLOAT_TYPES and X.flags.aligned:
                 return self._table(X, len(X))
-        elif is_frame(X) and (cells := self._read_few_rows(X)) is not None:
+        elif kind in CSR_TYPES:
+            if self._bare_shape and (matrix := ready_csr(X, self.n_columns)) is not None:
+                return self._table(matrix, len(matrix.indptr) - 1)
+        elif (cells := self._read_few_rows(X)) is not None:
             return self._table(cells, len(cells))
         source = open_source(X)
         check_names(self.names, source.names)
@@ -112,6 +120,13 @@ class Schema(Record):
         return offset_column in [position, position - self.n_columns, *name]
 
     @cached_property
+    def one_row(self) -> OneRow:
+        """What reads a single row for a linear model."""
+        skipped = -1 if self.offset_position is None else self.offset_position
+        widths = {position: len(levels) for position, levels in self.levels.items()}
+        return OneRow(self.n_columns, widths, skipped)
+
+    @cached_property
     def _is_plain(self) -> bool:
         return not (self.levels or self.kinds or self.origins)
 
@@ -119,32 +134,45 @@ class Schema(Record):
     def _codes(self) -> dict[int, dict[Any, int]]:
         return {position: positions_of(levels) for position, levels in self.levels.items()}
 
-    def _takes_as_is(self, X: Array) -> bool:
-        return (
-            self.names is None
-            and self._is_plain
-            and X.shape[1:] == (self.n_columns,)
-            and X.dtype in FLOAT_TYPES
-            and X.flags.aligned
-        )
+    @cached_property
+    def _bare_shape(self) -> tuple[int] | None:
+        """The shape of a row, if unnamed numbers can be taken as they are."""
+        return (self.n_columns,) if self.names is None and self._is_plain else None
 
-    def _read_few_rows(self, frame: Any) -> Floats | None:
-        """Read a short frame of ordinary cells. None leaves all else to the general path."""
-        if not 0 < len(frame) <= FEW_ROWS or tuple(column_labels(frame)) != self.names:
-            return None
+    @cached_property
+    def _short_labels(self) -> list[Any] | None:
+        """The labels of a frame whose cells can be taken as they are, but for their levels."""
         if self.origins or any(kind != "strings" for kind in self.kinds.values()):
             return None
-        rows = [list(row) for row in frame_rows(frame)]
+        if self.names is None and self.n_columns > WIDEST_UNNAMED:
+            return None
+        return list(self.names or range(self.n_columns))
+
+    @cached_property
+    def _level_readers(self) -> list[tuple[int, dict[Any, int], tuple[type, ...]]]:
+        """Each categorical column, with its codes and the types of cell that may be levels."""
+        return [
+            (position, codes, (str,) if position in self.kinds else (int, float, bool))
+            for position, codes in self._codes.items()
+        ]
+
+    def _read_few_rows(self, X: Features) -> Floats | None:
+        """Read a short frame of ordinary cells. None leaves all else to the general path."""
+        if (labels := self._short_labels) is None or (rows := short_rows(X, labels)) is None:
+            return None
         for row in rows:
-            for position, codes in self._codes.items():
+            for position, codes, types in self._level_readers:
                 cell = row[position]
-                if type(cell) in ((str,) if position in self.kinds else (int, float, bool)):
+                if type(cell) in types:
                     row[position] = codes.get(cell, nan)
                 elif cell is not None and not (type(cell) is float and cell != cell):
                     return None
-            if not {float, int, bool, type(None)}.issuperset(map(type, row)):
+            if not NUMBER_CELLS.issuperset(map(type, row)):
                 return None
-        return np.array(rows, dtype=np.float64)  # None becomes NaN
+        try:
+            return np.array(rows, dtype=np.float64)  # None becomes NaN
+        except OverflowError:
+            return None
 
     def _encode(self, position: int, column: Column) -> Array:
         kind = self.kinds.get(position, "numbers")

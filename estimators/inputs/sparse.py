@@ -4,19 +4,32 @@ SciPy follows indices without checking them and caches whether they are sorted, 
 change them afterwards. So every index is checked here before SciPy or an engine reads it.
 """
 
-from typing import Any
+from itertools import chain
+from typing import Any, TypeAlias
 
 import numpy as np
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, csr_matrix
 
-from .._core.sparse_check import is_canonical, is_valid_pointer
+from .._core.sparse_check import is_canonical, is_ready, is_valid_pointer
 from ..typing import Array
 from .columns import as_floats, check_real
 
+Csr: TypeAlias = "csr_array[Any, tuple[int, int]]"
 
-def read_sparse(matrix: Any, name: str) -> "csr_array[Any, tuple[int, int]]":
+CSR_TYPES = (csr_array, csr_matrix)
+
+
+def ready_csr(matrix: Any, n_columns: int) -> "Csr | None":
+    """Return a CSR matrix as `read_sparse` would, if it has that width and needs no tidying."""
+    shape = matrix.shape
+    if shape[1:] == (n_columns,) and is_ready(matrix.indptr, matrix.indices, matrix.data, *shape):
+        return _twin(matrix)
+    return None
+
+
+def read_sparse(matrix: Any, name: str) -> Csr:
     """Return a 2-D matrix as canonical float CSR, sharing its memory if it already is that."""
-    check_real(matrix.dtype, name)
+    _check_storage(matrix, name)
     if matrix.format != "csr":
         _check_before_conversion(matrix, name)
         matrix = matrix.tocsr()
@@ -29,13 +42,30 @@ def read_sparse(matrix: Any, name: str) -> "csr_array[Any, tuple[int, int]]":
         tidy = csr_array((data, indices, pointer), shape=matrix.shape, copy=True)
         tidy.sum_duplicates()
         data, indices, pointer = tidy.data, tidy.indices, tidy.indptr
-    # SciPy's constructor would check all this again, which is most of the cost of a short matrix.
-    result = csr_array.__new__(csr_array)
-    vars(result).update(vars(matrix))
+    result = _twin(matrix)
     result.data = np.ascontiguousarray(as_floats(data))
     result.indices, result.indptr = indices, pointer
-    result.has_canonical_format = True
     return result
+
+
+def _twin(matrix: Any) -> Csr:
+    """Share a CSR matrix's arrays. SciPy's constructor would be most of a short one's cost."""
+    twin = csr_array.__new__(csr_array)
+    twin.__dict__ = matrix.__dict__.copy()
+    twin.has_canonical_format = True
+    return twin
+
+
+def _check_storage(matrix: Any, name: str) -> None:
+    """Check that the parts which users can replace are arrays with the right number of axes."""
+    parts = vars(matrix)
+    axes = {"data": {"bsr": 3, "dia": 2}.get(matrix.format, 1)}
+    axes |= dict.fromkeys(("indices", "indptr", "offsets", "rows"), 1)
+    arrays = [(part, parts[part], ndim) for part, ndim in axes.items() if part in parts]
+    for part, array, ndim in arrays + [("coords", array, 1) for array in parts.get("coords", ())]:
+        if not isinstance(array, np.ndarray) or array.ndim != ndim:
+            raise ValueError(f"Sparse {name} is broken: its {part} must be a {ndim}-D array.")
+    check_real(matrix.dtype, name)
 
 
 def _check_before_conversion(matrix: Any, name: str) -> None:
@@ -44,11 +74,35 @@ def _check_before_conversion(matrix: Any, name: str) -> None:
         _check_range(_checked_pointer(matrix, n_columns, name)[1], n_rows, name)
     elif matrix.format == "bsr":
         height, width = matrix.blocksize
+        if not height or not width or n_rows % height or n_columns % width:
+            raise ValueError(f"Sparse {name} has blocks of {height, width}, which do not tile it.")
         _check_range(_checked_pointer(matrix, n_rows // height, name)[1], n_columns // width, name)
     elif matrix.format == "coo":
         for indices, size in zip(matrix.coords, matrix.shape, strict=True):
             _check_entries(indices, matrix.data, name)
             _check_range(indices, size, name)
+    elif matrix.format == "dia":
+        _check_diagonals(matrix, name)
+    elif matrix.format == "lil":
+        _check_lists(matrix, name)
+
+
+def _check_diagonals(matrix: Any, name: str) -> None:
+    offsets = matrix.offsets
+    _check_entries(offsets, matrix.data, name)
+    # A diagonal may lie outside the matrix, but not so far that SciPy's 32-bit sums wrap.
+    reach = max(2**30, *matrix.shape)
+    is_near = offsets.dtype.kind == "i" and ((-reach <= offsets) & (offsets <= reach)).all()
+    if not is_near or len(np.unique(offsets)) < len(offsets):
+        raise ValueError(f"Sparse {name} needs distinct signed offsets within {reach} of zero.")
+
+
+def _check_lists(matrix: Any, name: str) -> None:
+    n_rows, n_columns = matrix.shape
+    lengths = list(map(len, matrix.rows))
+    if len(lengths) != n_rows or lengths != list(map(len, matrix.data)):
+        raise ValueError(f"Sparse {name} needs, in each of {n_rows} rows, one index per value.")
+    _check_range(np.array(list(chain.from_iterable(matrix.rows))), n_columns, name)
 
 
 def _checked_pointer(matrix: Any, n_lines: int, name: str) -> tuple[Array, Array]:

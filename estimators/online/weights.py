@@ -70,6 +70,11 @@ class WeightTable:
         arrays = design.data, np.arange(design.nnz), design.indptr
         return np.asarray(csr_array(arrays, shape=(design.shape[0], design.nnz)) @ weights)
 
+    def score_row(self, columns: Integers, numbers: Floats) -> Floats:
+        """Return the scores, of shape (1, n_outputs), of the entries that `OneRow` gives."""
+        scores: Floats = numbers.dot(self.learner.weights(columns))[np.newaxis]
+        return scores
+
     def checkpoint(self, design: Design) -> Callable[[], None]:
         """Copy the cells that training on `design` can change, and return what puts them back."""
         columns: slice | Array = slice(None)
