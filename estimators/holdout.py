@@ -1,4 +1,4 @@
-"""Setting rows aside, for early stopping and for tuning thresholds."""
+"""Setting rows aside, for early stopping and for tuning thresholds or calibrating."""
 
 import math
 from numbers import Integral
@@ -42,6 +42,17 @@ def split_rows(data: Labelled, size: float, seed: int, stratify: bool) -> tuple[
     held_out = np.sort(np.concatenate(drawn))
     train[held_out] = False
     return np.flatnonzero(train), held_out
+
+
+def fold_rows(
+    data: Labelled, n_folds: int, size: float, seed: int
+) -> list[tuple[Integers, Integers]]:
+    """Split as `split_rows` does, up to `n_folds` times, and never hold a row out twice."""
+    rows = np.arange(len(data.targets)) if data.weights is None else np.flatnonzero(data.weights)
+    (length,) = _quotas(np.array([len(rows)]), size)
+    ranks = np.random.default_rng(seed).permutation(len(rows)) // length
+    folds = range(min(n_folds, len(rows) // length))
+    return [(rows[ranks != fold], rows[ranks == fold]) for fold in folds]
 
 
 def _class_codes(targets: Floats) -> Array:

@@ -7,7 +7,7 @@ from sklearn.pipeline import Pipeline
 
 from .typing import Features, Target, Weights
 
-LOWER_IS_BETTER = ("loss", "error", "deviance", "mae", "mse", "rmse")
+LOWER_IS_BETTER = ("loss", "error", "deviance", "mae", "mse", "rmse", "nll", "width")
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ def scorer(name: str, *, greater_is_better: bool | None = None) -> Scorer:
         A key of the dictionary that the estimator's `evaluate` returns.
     greater_is_better : bool, optional
         If False, the metric is negated. By default that happens when the last word of the name
-        is "loss", "error", "deviance", "mae", "mse" or "rmse".
+        is "loss", "error", "deviance", "mae", "mse", "rmse", "nll" or "width".
 
     Returns
     -------

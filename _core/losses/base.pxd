@@ -21,6 +21,7 @@ cdef struct Block:
 cdef class Loss:
     cdef readonly bint has_dual  # whether `conjugates` and `ascend` are defined
     cdef readonly double quantile  # of the residuals that minimises the loss, or NaN
+    cdef readonly Py_ssize_t n_outputs  # that a block must have, or 0 for any number
     cdef readonly double max_step  # in raw score, beyond which a Newton step means nothing
 
     # What each loss defines. These ignore weights, and write anything in unknown cells.
@@ -30,9 +31,11 @@ cdef class Loss:
     cdef void conjugates(self, Block block, const double* dual, double* out) noexcept nogil
     cdef void ascend(self, Block block, const double* curvature, double* dual,
                      double* gaps) noexcept nogil
+    cdef double quantile_of(self, Py_ssize_t output) noexcept nogil
 
 
 cdef void weigh(Block block, double* cells) noexcept nogil
+cdef Block block_of(Loss loss, const double[:, ::1] y, const double[:, ::1] raw) except *
 
 
 cdef inline double curvature_between(double start, double goal) noexcept nogil:

@@ -8,7 +8,7 @@ import numpy as np
 
 
 cdef class Loss:
-    """A convex function of the raw scores, given the target."""
+    """A function of the raw scores, given the target."""
 
     def __cinit__(self):
         self.has_dual, self.quantile, self.max_step = True, NAN, INFINITY
@@ -36,13 +36,17 @@ cdef class Loss:
         its outputs takes one row at a time.
         """
 
+    cdef double quantile_of(self, Py_ssize_t output) noexcept nogil:
+        """Return `quantile` for one output, where it differs among them."""
+        return self.quantile
+
     def dual_bounds(self, y):
         """Return the least and the greatest value of each dual variable; both broadcast to y."""
         return -INFINITY, INFINITY
 
     def pointwise(self, const double[:, ::1] y, const double[:, ::1] raw):
         """Return each row's loss, summed over its outputs."""
-        cdef Block block = block_of(y, raw)
+        cdef Block block = block_of(self, y, raw)
         cdef double[:, ::1] cells = np.empty_like(raw)
         with nogil:
             self.values(block, &cells[0, 0])
@@ -51,7 +55,7 @@ cdef class Loss:
 
     def gradient_hessian(self, const double[:, ::1] y, const double[:, ::1] raw):
         """Return the gradient and the diagonal of the hessian, both shaped like `raw`."""
-        cdef Block block = block_of(y, raw)
+        cdef Block block = block_of(self, y, raw)
         cdef double[:, ::1] gradient = np.empty_like(raw), hessian = np.empty_like(raw)
         with nogil:
             self.derivatives(block, &gradient[0, 0], &hessian[0, 0])
@@ -61,7 +65,7 @@ cdef class Loss:
 
     def conjugate(self, const double[:, ::1] y, const double[:, ::1] dual):
         """Return each row's conjugate, summed over its outputs."""
-        cdef Block block = block_of(y, dual)
+        cdef Block block = block_of(self, y, dual)
         cdef double[:, ::1] cells = np.empty_like(dual)
         with nogil:
             self.conjugates(block, &dual[0, 0], &cells[0, 0])
@@ -71,11 +75,11 @@ cdef class Loss:
     def dual_step(self, const double[:, ::1] y, const double[:, ::1] raw, dual, double curvature):
         """Return the dual variables after one step of ascent in each row."""
         cdef double[:, ::1] moved = np.array(dual, dtype=np.float64, order="C")
-        cdef Block block = block_of(y, raw)
+        cdef Block block = block_of(self, y, raw)
         cdef double[::1] gaps = np.empty(3 * block.n_outputs)
         cdef double[::1] curvatures = np.full(block.n_outputs, curvature)
         cdef Py_ssize_t i
-        block_of(y, moved)
+        block_of(self, y, moved)
         for i in range(block.n_rows):
             self.ascend(rows_of(block, i, 1), &curvatures[0], &moved[i, 0], &gaps[0])
         return moved.base
@@ -99,7 +103,9 @@ cdef void weigh(Block block, double* cells) noexcept nogil:
             cells[k] *= weight
 
 
-cdef Block block_of(const double[:, ::1] y, const double[:, ::1] raw) except *:
+cdef Block block_of(Loss loss, const double[:, ::1] y, const double[:, ::1] raw) except *:
+    if loss.n_outputs not in (0, raw.shape[1]):
+        raise ValueError(f"This loss takes {loss.n_outputs} scores per row, not {raw.shape[1]}.")
     if y.shape[0] != raw.shape[0] or y.shape[1] != raw.shape[1]:
         raise ValueError(f"y has shape {np.shape(y)} but the scores have {np.shape(raw)}.")
     return Block(&y[0, 0], &raw[0, 0], NULL, y.shape[0], y.shape[1])

@@ -1,4 +1,4 @@
-from .base import Loss
+from .base import Loss, _Floats
 
 class ResidualLoss(Loss):
     def __init__(self, width: float, low: float, high: float) -> None: ...
@@ -20,6 +20,9 @@ class Pinball(ResidualLoss):
 
 class AbsoluteError(Pinball):
     def __init__(self) -> None: ...
+
+class Pinballs(Loss):
+    def __init__(self, quantiles: _Floats) -> None: ...
 
 class Tweedie(Loss):
     def __init__(self, power: float) -> None: ...

@@ -105,6 +105,43 @@ cdef class AbsoluteError(Pinball):
         ResidualLoss.__init__(self, 0, -1, 1)
 
 
+cdef class Pinballs(Loss):
+    """The pinball loss of another quantile in each output."""
+
+    cdef const double[::1] quantiles
+
+    def __init__(self, const double[::1] quantiles not None):
+        self.quantiles, self.quantile = quantiles, quantiles[0]
+        self.has_dual, self.n_outputs = False, len(quantiles)
+
+    cdef double quantile_of(self, Py_ssize_t output) noexcept nogil:
+        return self.quantiles[output]
+
+    cdef void values(self, Block block, double* out) noexcept nogil:
+        cdef Py_ssize_t i, k, cell
+        cdef double residual
+        for i in range(block.n_rows):
+            for k in range(block.n_outputs):
+                cell = i * block.n_outputs + k
+                residual = block.y[cell] - block.raw[cell]
+                out[cell] = residual * (self.quantiles[k] - (residual < 0))
+
+    cdef void derivatives(self, Block block, double* gradient, double* hessian) noexcept nogil:
+        cdef Py_ssize_t i, k, cell
+        cdef double residual
+        for i in range(block.n_rows):
+            for k in range(block.n_outputs):
+                cell = i * block.n_outputs + k
+                residual = block.y[cell] - block.raw[cell]
+                gradient[cell] = (residual < 0) - (self.quantiles[k] if residual else 0)
+                hessian[cell] = 0
+
+    cdef void guard_hessian(self, Block block, double* hessian) noexcept nogil:
+        cdef Py_ssize_t i
+        for i in range(n_cells(block)):
+            hessian[i] = 1
+
+
 cdef class Tweedie(Loss):
     """Half the Tweedie deviance of mean exp(raw). Power 1 is Poisson, and power 2 is Gamma.
 

@@ -7,6 +7,7 @@ cdef class Gradients:
     cdef readonly Py_ssize_t width  # outputs per tree
     cdef double gradient_unit, hessian_unit
     cdef float* pairs
+    cdef const double* units  # of each output's raw score, or NULL for ones
 
     cdef const float* of_tree(self, Py_ssize_t first_output) noexcept nogil
     cdef void store(self, Py_ssize_t first_row, Py_ssize_t n_rows, const double* gradient,

@@ -1,11 +1,15 @@
 """One round's weighted gradients and hessians, as pairs of float32."""
 
 cimport cython
+from libc.math cimport sqrt
 
 from headwood._core.losses.base cimport Block, rows_of
+from headwood._core.memory cimport address
 from headwood._core.simd cimport inlined
 from headwood._core.threads cimport run_tasks
 from headwood._core.trees.scores cimport Scores, differentiate
+
+import numpy as np
 
 
 @cython.final
@@ -13,15 +17,18 @@ cdef class Gradients:
     """Pairs for trees that each serve one output or, if `shared`, all of them.
 
     They are stored as multiples of the two units, which keep them in the range of float32
-    whatever the scale of the target and of the weights.
+    whatever the scale of the target and of the weights. Outputs whose raw scores differ in unit
+    each have an entry in `units`, in multiples of which they are differentiated.
     """
 
     def __init__(self, Py_ssize_t n_rows, Py_ssize_t n_outputs, bint shared, double gradient_unit,
-                 double hessian_unit):
+                 double hessian_unit, units=None):
         self.n_rows, self.n_outputs, self.width = n_rows, n_outputs, n_outputs if shared else 1
         self.gradient_unit, self.hessian_unit = gradient_unit, hessian_unit
         self.memory = Memory()
         self.pairs = <float*>self.memory.zeros(2 * n_rows * n_outputs * sizeof(float))
+        if units is not None:
+            self.units = <double*>self.memory.hold(units, np.float64)
 
     def compute(self, Scores scores):
         """Take the derivatives of a compiled loss."""
@@ -35,6 +42,18 @@ cdef class Gradients:
         """Take derivatives, already weighted, that a head has computed."""
         self.store(0, self.n_rows, &gradient[0, 0], &hessian[0, 0])
 
+    def standardise(self):
+        """Change each output's unit so that its mean hessian is `hessian_unit`, and return them."""
+        units = np.empty(self.n_outputs)
+        cdef double* out = <double*>address(units)
+        cdef float* pairs
+        cdef Py_ssize_t k
+        with nogil:
+            for k in range(self.n_outputs):
+                pairs = self.pairs + 2 * k * (self.n_rows if self.width == 1 else 1)
+                out[k] = self.units[k] * standardise_output(pairs, self.n_rows, 2 * self.width)
+        return units
+
     cdef const float* of_tree(self, Py_ssize_t first_output) noexcept nogil:
         """Return one tree's pairs, `width` of them for each row."""
         return self.pairs + 2 * first_output * self.n_rows
@@ -43,12 +62,17 @@ cdef class Gradients:
                     const double* hessian) noexcept nogil:
         cdef Py_ssize_t k
         cdef float* out = self.pairs + 2 * first_row * self.width
+        if self.units != NULL:
+            for k in range(self.n_outputs):
+                narrow(self, gradient + k, hessian + k, self.n_outputs, n_rows, self.units[k],
+                       out + 2 * k * (self.n_rows if self.width == 1 else 1), self.width)
+            return
         if self.width == self.n_outputs:
-            narrow(self, gradient, hessian, 1, n_rows * self.width, out)
+            narrow(self, gradient, hessian, 1, n_rows * self.width, 1, out, 1)
             return
         for k in range(self.n_outputs):
-            narrow(self, gradient + k, hessian + k, self.n_outputs, n_rows,
-                   out + 2 * k * self.n_rows)
+            narrow(self, gradient + k, hessian + k, self.n_outputs, n_rows, 1,
+                   out + 2 * k * self.n_rows, 1)
 
 
 cdef void compute_task(void* both, Py_ssize_t block, int thread) noexcept nogil:
@@ -66,9 +90,24 @@ cdef void compute_block(Gradients gradients, Scores scores, Py_ssize_t number,
 
 
 cdef inline inlined narrow(Gradients gradients, const double* gradient, const double* hessian,
-                           Py_ssize_t stride, Py_ssize_t count, float* out) noexcept nogil:
-    cdef double per_gradient = 1 / gradients.gradient_unit, per_hessian = 1 / gradients.hessian_unit
+                           Py_ssize_t stride, Py_ssize_t count, double unit, float* out,
+                           Py_ssize_t pitch) noexcept nogil:
+    cdef double per_gradient = unit / gradients.gradient_unit
+    cdef double per_hessian = unit * unit / gradients.hessian_unit
     cdef Py_ssize_t i
     for i in range(count):
-        out[2 * i] = <float>(gradient[i * stride] * per_gradient)
-        out[2 * i + 1] = <float>(max(hessian[i * stride], 0.0) * per_hessian)
+        out[2 * i * pitch] = <float>(gradient[i * stride] * per_gradient)
+        out[2 * i * pitch + 1] = <float>(max(hessian[i * stride], 0.0) * per_hessian)
+
+
+cdef double standardise_output(float* pairs, Py_ssize_t count, Py_ssize_t stride) noexcept nogil:
+    """Bring the mean hessian to 1, and return the factor by which the unit grew."""
+    cdef Py_ssize_t i
+    cdef double total = 0
+    for i in range(count):
+        total += pairs[i * stride + 1]
+    cdef float factor = 1 / sqrt(max(total / count, 1e-30))
+    for i in range(count):
+        pairs[i * stride] *= factor
+        pairs[i * stride + 1] *= factor * factor
+    return factor

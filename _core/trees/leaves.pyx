@@ -4,7 +4,7 @@ from libc.math cimport INFINITY, copysign, fabs
 from libc.stdint cimport int64_t, uint32_t
 
 from headwood._core.elementary cimport clip
-from headwood._core.losses.base cimport Block
+from headwood._core.losses.base cimport Block, Loss
 from headwood._core.memory cimport Memory, address
 from headwood._core.random cimport below, hash64
 from headwood._core.simd cimport inlined
@@ -36,7 +36,7 @@ cdef struct Summing:
 
 cdef struct Selecting:
     Block block
-    double quantile
+    void* loss
     Py_ssize_t first_output
     Py_ssize_t width
     const Span* spans
@@ -97,7 +97,7 @@ def quantile_values(Scores scores, Py_ssize_t first_output, Py_ssize_t width, Pa
     cdef Py_ssize_t n_leaves = len(counts)
     values = np.empty((n_leaves, width))
     cdef Selecting job = Selecting(
-        scores.block, scores.loss.quantile, first_output, width, partition.spans,
+        scores.block, <void*>scores.loss, first_output, width, partition.spans,
         2 * partition.n_shards, <int64_t*>memory.hold(np.append(0, np.cumsum(counts)), np.int64),
         <Residual*>memory.zeros(partition.n_rows * sizeof(Residual)), <double*>address(values),
     )
@@ -114,7 +114,8 @@ cdef void select_in_leaf(void* context, Py_ssize_t leaf, int thread) noexcept no
     for k in range(job.width):
         total = gather_residuals(job.block, job.first_output + k, job.spans + leaf * job.n_spans,
                                  job.n_spans, own)
-        job.values[leaf * job.width + k] = select(own, count, job.quantile * total) if count else 0
+        total *= (<Loss>job.loss).quantile_of(job.first_output + k)
+        job.values[leaf * job.width + k] = select(own, count, total) if count else 0
 
 
 cdef double gather_residuals(Block block, Py_ssize_t output, const Span* spans, int n_spans,

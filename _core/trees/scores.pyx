@@ -83,6 +83,21 @@ cdef class Scores:
         differentiate(self.loss, self.block, gradient, gradient + n_cells(self.block))
         return both
 
+    def recentre(self, Py_ssize_t first_output, Py_ssize_t stop_output, double[::1] moved):
+        """Move some outputs of all rows by one Newton step each, and add the steps to `moved`."""
+        both = self.derivatives()
+        cdef const double* gradient = <double*>address(both)
+        cdef const double* hessian = gradient + n_cells(self.block)
+        cdef Py_ssize_t i, k, width = self.block.n_outputs
+        cdef double slope, bend
+        for k in range(first_output, stop_output):
+            slope, bend = 0, 1e-300
+            for i in range(self.block.n_rows):
+                slope, bend = slope + gradient[i * width + k], bend + hessian[i * width + k]
+            for i in range(self.block.n_rows):
+                (<double*>self.block.raw)[i * width + k] -= slope / bend
+            moved[k] -= slope / bend
+
     cdef double* buffer(self, int thread, int which) noexcept nogil:
         """Return one of a thread's two buffers, each of which holds a block's cells."""
         return self.buffers + (2 * thread + which) * max(BLOCK_CELLS, self.block.n_outputs)

@@ -12,7 +12,7 @@ from sklearn.metrics import check_scoring
 from sklearn.utils import Tags
 
 from ..base import Estimator
-from ..holdout import split_rows
+from ..holdout import fold_rows, split_rows
 from ..inputs import Labelled, Table
 from ..parameters import Choice, Either, Instance, Integer, Number, Rule, check_parameters
 from ..typing import Array, Features, Floats, Integers, Mask, Target, Weights
@@ -20,16 +20,18 @@ from . import defaults
 from .booster import Booster
 from .constraints import Constraints, read_constraints
 from .forest import Forest
+from .preparation import Split
 from .scorers import scorer_measure
 from .selection import Selection
 from .settings import Settings
-from .stopping import Monitor, negative_loss
+from .stopping import Monitor, negative_loss, recentred
 from .tracking import Tracked
-from .training import Outcome, Split, Training
+from .training import Outcome, Training
 
 MAX_ROWS = 1 << 30  # integer sums over all the rows must fit in 32 bits
 STOPS_FROM = 10_000  # rows, beyond which "auto" stops early although max_iter is given
 PILOTS_FROM = 20  # rows; fewer leave nothing to judge by
+FOLDS_FROM = 10
 
 AUTO = ("auto",)
 RULES: dict[str, Rule] = {
@@ -168,6 +170,7 @@ class BoostedTrees(Estimator):
     def _staged_raw(self, X: Features) -> Iterator[Floats]:
         table = self._read_table(X)
         offset = 0.0 if table.offset is None else table.offset[:, np.newaxis]
+        offset = offset * self.head_.offset_mask
         return (raw + offset for raw in self._forest.staged_scores(table, self._n_threads()))
 
     def _train(
@@ -188,28 +191,49 @@ class BoostedTrees(Estimator):
             partial(self._monitor, self._scorer(), given),
             self.verbose,
         )
-        by_choice, tunes = self.early_stopping == "auto", self.head_.tunes_thresholds
-        self.do_early_stopping_ = self._stops_early(everything, validation)
+        by_choice, head = self.early_stopping == "auto", self.head_
+        self.do_early_stopping_ = stops = self._stops_early(everything, validation)
         if validation is not None:
             split = Split(everything, validation)
-            if self.do_early_stopping_:
+            if stops:
                 return training.stopped(split, trim=by_choice)
-            if not tunes:
+            if not head.needs_held_out:
                 raise ValueError("X_val is for early stopping, but early_stopping is False.")
             return training.straight(split)
-        if self.do_early_stopping_ and self.validation_fraction is not None:
-            if by_choice:
-                split = self._split(data, 0.2)
-                # With very many outputs, a small tree costs as much as a large one and does less.
-                may_resize = self.max_leaf_nodes == self.max_iter == "auto"
-                may_resize &= self.head_.n_outputs_ < defaults.MANY_OUTPUTS
-                return training.piloted(split, everything, may_resize)
-            return training.stopped(self._split(data, 0.1), trim=False)
-        held_out = training.straight(self._split(data, 0.2)).held_out if tunes else None
         whole = Split(everything, None)
-        stops = self.do_early_stopping_
-        outcome = training.stopped(whole, trim=False) if stops else training.straight(whole)
-        return replace(outcome, held_out=held_out)
+        if not stops or self.validation_fraction is None:
+            outcome = training.stopped(whole, trim=False) if stops else training.straight(whole)
+        elif not by_choice:
+            return training.stopped(self._split(data, 0.1), trim=False)
+        elif head.calibrates and start is None:
+            return self._train_calibrated(training, data, everything)
+        else:
+            outcome = self._pilot(training, data, whole)
+        if head.calibrates and everything.n_rows >= FOLDS_FROM:
+            return training.rehearsed(outcome, self._folds(data, everything.n_rows))
+        if head.tunes_thresholds and outcome.held_out is None:
+            return replace(outcome, held_out=training.straight(self._split(data, 0.2)).held_out)
+        return outcome
+
+    def _pilot(self, training: Training, data: Labelled, final: Split) -> Outcome:
+        # With very many outputs, a small tree costs as much as a large one and does less.
+        may_resize = self._chooses_size and self.head_.n_outputs_ < defaults.MANY_OUTPUTS
+        return training.piloted(self._split(data, 0.2), final, may_resize)
+
+    def _train_calibrated(
+        self, training: Training, data: Labelled, everything: Selection
+    ) -> Outcome:
+        """Keep some rows out of the final fit if there are plenty, and use folds if not."""
+        if (n_rows := everything.n_rows) >= defaults.SPARES_FROM:
+            spared = min(n_rows // 10, defaults.MOST_SPARED)
+            return self._pilot(training, data, self._split(data, spared))
+        if self._chooses_size:
+            training = training.with_leaves(defaults.leaves_for_folds(n_rows))
+        return training.cross_validated(self._folds(data, n_rows), everything)
+
+    @property
+    def _chooses_size(self) -> bool:
+        return self.max_leaf_nodes == self.max_iter == "auto"
 
     def _stops_early(self, rows: Selection, validation: Selection | None) -> bool:
         if self.early_stopping != "auto":
@@ -225,6 +249,11 @@ class BoostedTrees(Estimator):
         size = _given(self.validation_fraction) or usual_fraction
         parts = split_rows(data, size, self._fitted_seed, self.head_.stratifies)
         return Split(*(Selection.of(data, rows) for rows in parts))
+
+    def _folds(self, data: Labelled, n_rows: int) -> list[Split]:
+        size = _given(self.validation_fraction) or defaults.FOLD_SHARE
+        folds = fold_rows(data, defaults.count_folds(n_rows), size, self._fitted_seed)
+        return [Split(*(Selection.of(data, rows) for rows in fold)) for fold in folds]
 
     def _schedule(self, start: Forest | None) -> defaults.Schedule:
         rate, rounds = _given(self.learning_rate), _given(self.max_iter)
@@ -260,7 +289,6 @@ class BoostedTrees(Estimator):
         self._keep_directions(constraints.directions, start)
         return Settings(
             **chosen,
-            learning_rate=np.nan,  # each stage of the fit sets its own
             max_depth=_given(self.max_depth),
             l2=_given(self.l2_regularization) or 0.0,
             l2_rows=usual["l2_rows"] if self.l2_regularization == "auto" else 0.0,
@@ -309,9 +337,9 @@ class BoostedTrees(Estimator):
             return None
         return check_scoring(self, self.scoring)
 
-    def _monitor(
-        self, scorer: Any, given: tuple[Given, Given], booster: Booster, held_out: Tracked | None
-    ) -> Monitor:
+    def _monitor(self, scorer: Any, given: tuple[Given, Given], booster: Booster) -> Monitor:
+        held_out = booster.held_out
+
         def measure(rows: Tracked) -> Callable[[], float]:
             if scorer is None:
                 return negative_loss(rows, is_training=rows is booster.train and bool(held_out))
@@ -319,8 +347,11 @@ class BoostedTrees(Estimator):
             return scorer_measure(self, scorer, given[0 if is_own else 1], booster, rows)
 
         validation = None if held_out is None else measure(held_out)
+        if held_out and validation and self.head_.calibrates and held_out.loss_unit:
+            validation = recentred(held_out, validation)
         patience, tol = _given(self.n_iter_no_change), _given(self.tol)
-        monitor = Monitor(measure(booster.train), validation, patience, tol)
+        unit = booster.train.loss_unit if scorer is None else None
+        monitor = Monitor(measure(booster.train), validation, patience, tol, unit)
         if booster.n_rounds and self.early_stopping != "auto":  # a warm start keeps its history
             earlier = zip_longest(self.train_score_[:-1], self.validation_score_[:-1])
             for train_score, validation_score in earlier:
@@ -331,8 +362,8 @@ class BoostedTrees(Estimator):
     def _adopt(self, outcome: Outcome) -> None:
         self._forest = forest = outcome.forest
         _ = forest.predictor  # built now, so that the first prediction is as quick as the rest
-        if outcome.held_out is not None:
-            self.head_.tune_thresholds(*outcome.held_out)
+        if (held_out := outcome.held_out) is not None:
+            self.head_.learn_held_out(held_out.targets, held_out.raw, held_out.weights)
         self.learning_rate_ = outcome.learning_rate
         self.n_iter_, self.n_trees_per_iteration_ = forest.n_rounds, forest.trees_per_round
         self.train_score_ = np.array(outcome.train_scores)

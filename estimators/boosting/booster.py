@@ -4,48 +4,35 @@ from dataclasses import replace
 
 import numpy as np
 
-from .._core.trees import MOST_BINS, MOST_LEVELS, SPLIT_DTYPE, Columns
+from .._core.trees import SPLIT_DTYPE
 from ..heads import Head
-from ..inputs import Schema
-from ..typing import Array, Floats, Integers
-from .binning import learn_bins, select_rows
+from ..typing import Array
 from .builder import Builder, Tree
 from .forest import NODE_DTYPE, Forest
-from .selection import Selection
+from .preparation import Prepared
 from .settings import Settings
-from .statistics import has_many_levels, learn_statistics, plan_statistics
 from .tracking import Tracked
-
-ROWS_PER_LEVEL = 10
 
 
 class Booster:
-    """Adds rounds to the forest `start`, or to the best constant if that is None.
+    """Adds rounds to a prepared forest, at the learning rate `rate`.
 
     Attributes
     ----------
-    train : Tracked
-        The training rows.
+    train, held_out : Tracked
+        The training rows, and those that are only scored, or None.
     weights, weight_updates : list
         The weight of each round, the starting forest's included, and how often it has been set.
     """
 
-    def __init__(
-        self, train: Selection, schema: Schema, head: Head, settings: Settings, start: Forest | None
-    ) -> None:
-        self.head, self.settings = head, settings
-        self.start, self.derived = _prepare_start(train, schema, head, settings, start)
-        self.max_leaves = settings.most_leaves(train.n_rows)
-        rows = select_rows(train.table, self.derived, train.rows)
-        n_levels = _count_levels(schema, len(self.derived), train.n_rows)
-        self.bins = learn_bins(
-            rows, n_levels, settings.max_bins, settings.min_rows, settings.n_threads
-        )
-        columns = self.bins.apply(rows, settings.n_threads)
-        self.train = self._track(train, self.derived, columns)
-        self.builder = Builder(self.train, columns, self.bins, head, self.start, settings)
+    def __init__(self, prepared: Prepared, head: Head, settings: Settings, rate: float) -> None:
+        self.head, self.settings, self.rate = head, settings, rate
+        self.start, self.bins, train, held_out = prepared
+        max_leaves = settings.most_leaves(train.selection.n_rows)
+        self.train = Tracked(train, head, self.start, settings, max_leaves)
+        self.held_out = held_out and Tracked(held_out, head, self.start, settings, max_leaves)
+        self.builder = Builder(self.train, train.columns, self.bins, settings, rate)
         self.first_loss = self.train.mean_loss()
-        self.held_out: list[Tracked] = []
         self.rounds: list[list[Tree]] = []
         self.weights: list[float] = self.start.weights.tolist()
         self.weight_updates: list[int] = self.start.weight_updates.tolist()
@@ -54,22 +41,13 @@ class Booster:
     def n_rounds(self) -> int:
         return len(self.weights)
 
-    def watch(self, selection: Selection) -> Tracked:
-        """Follow the raw scores of rows that do not train. Call it before the first round."""
-        derived, n_threads = self.derived, self.settings.n_threads
-        if selection.table is not self.train.selection.table:
-            derived = self.start.statistics.derive(selection.table, n_threads)
-        columns = self.bins.apply(select_rows(selection.table, derived, selection.rows), n_threads)
-        self.held_out.append(self._track(selection, derived, columns))
-        return self.held_out[-1]
-
     def add_round(self) -> None:
         """Fit a round of trees to the current gradients.
 
         With dropout (DART: Rashmi and Gilad-Bachrach, 2015) it is fitted without some k earlier
         rounds, and then shares their place: it gets rate / (k + rate) of it, and they the rest.
         """
-        rate, dropped = self.settings.learning_rate, self._draw_dropped()
+        rate, dropped = self.rate, self._draw_dropped()
         if not dropped:
             self._grow(rate)
             return
@@ -79,8 +57,8 @@ class Booster:
         returned = (before - self.train.raw) * (1 - share)
         self._grow(share)
         self.train.raw += returned
-        for rows in self.held_out:
-            self._add_again(rows, dropped, -share)
+        if self.held_out is not None:
+            self._add_again(self.held_out, dropped, -share)
         for round in dropped:
             self.weights[round] *= 1 - share
             self.weight_updates[round] += 1
@@ -90,7 +68,8 @@ class Booster:
         loss = self.train.mean_loss()
         largest = np.abs(self.rounds[-1][0].values).max() if self.rounds else 0
         is_rounding = largest < 1e-9 * (1 + np.abs(self.start.baseline).max())
-        if not (loss - self.first_loss <= 3 * abs(self.first_loss) or is_rounding):
+        size = max(abs(self.first_loss), self.train.loss_unit or 0)
+        if not (loss - self.first_loss <= 3 * size or is_rounding):
             raise ValueError(
                 f"Training diverged: the loss rose from {self.first_loss:.3g} to {loss:.3g}. "
                 "Lower learning_rate."
@@ -111,17 +90,12 @@ class Booster:
             weight_updates=np.array(weight_updates, dtype=np.intp),
         )
 
-    def _track(self, rows: Selection, derived: list[Array], columns: Columns) -> Tracked:
-        return Tracked(
-            rows, derived, columns, self.head, self.start, self.settings, self.max_leaves
-        )
-
     def _grow(self, weight: float) -> None:
         trees = []
         for output, tree in enumerate(self.builder.grow(self.n_rounds)):
             self.train.add_tree(None, tree.values, output, weight)
-            for rows in self.held_out:
-                rows.add_tree(tree.splits, tree.values, output, weight)
+            if self.held_out is not None:
+                self.held_out.add_tree(tree.splits, tree.values, output, weight)
             trees.append(tree)
         self.rounds.append(trees)
         self.weights.append(weight)
@@ -151,47 +125,3 @@ class Booster:
         thresholds = self.bins.thresholds(splits["feature"], splits["last_left"])
         nodes["threshold"] = np.where(splits["categorical"], np.nan, thresholds)
         return nodes
-
-
-def _prepare_start(
-    train: Selection, schema: Schema, head: Head, settings: Settings, start: Forest | None
-) -> tuple[Forest, list[Array]]:
-    """Return the forest to add to, with statistics of these rows, and their derived columns."""
-    if start is None:
-        baseline = head.baseline(train.targets, train.weights, train.offset)
-    else:
-        baseline = start.baseline
-
-    def differentiate(rows: Selection) -> tuple[Floats, Floats]:
-        return rows.level_derivatives(head, baseline)
-
-    if start is None:
-        may_pair = settings.constraints.may_interact if settings.pairs_levels else None
-        plan = plan_statistics(train, schema, differentiate, may_pair, settings.seed)
-        start = Forest.empty(baseline, schema.n_columns, plan, settings.shared)
-    if train.n_rows < start.n_rows:  # statistics of fewer rows would mislead the old trees
-        return start, start.statistics.derive(train.table, settings.n_threads)
-    statistics, derived = learn_statistics(
-        start.statistics, train, differentiate, settings.seed, settings.n_threads
-    )
-    return replace(start, statistics=statistics), derived
-
-
-def _count_levels(schema: Schema, n_derived: int, n_rows: int) -> Integers:
-    """Return each column's number of levels: 0 if it is numeric, and -1 if it is not split.
-
-    Statistics miss a level that acts only together with other columns. So a categorical whose
-    levels each have a bin and enough rows is also split itself: by subsets if it can be, and
-    otherwise as a number.
-    """
-    n_levels = np.zeros(schema.n_columns + n_derived, dtype=np.intp)
-    for column, levels in schema.levels.items():
-        if not has_many_levels(schema, column):
-            n_levels[column] = len(levels) or -1
-        elif len(levels) > min(MOST_BINS, n_rows // ROWS_PER_LEVEL):
-            n_levels[column] = -1
-        elif len(levels) <= MOST_LEVELS:
-            n_levels[column] = len(levels)
-    if schema.offset_position is not None:
-        n_levels[schema.offset_position] = -1
-    return n_levels

@@ -7,12 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from .._core import trees as core
+from .._core.losses import Likelihood
 from ..heads import Head
 from ..typing import Array, Floats, Integers
 from .binning import Bins
-from .forest import Forest
 from .layout import lay_out
-from .selection import Selection
+from .selection import Selection, information_units
 from .settings import Settings
 from .sketch import Sketch
 from .tracking import Tracked
@@ -38,18 +38,18 @@ class Builder:
         tracked: Tracked,
         columns: core.Columns,
         bins: Bins,
-        head: Head,
-        start: Forest,
         settings: Settings,
+        rate: float,
     ) -> None:
+        head, start, self.rate = tracked.head, tracked.start, rate
         self.tracked, self.head, self.settings = tracked, head, settings
         self.loss, self.trees_per_round = head.compiled_loss(), start.trees_per_round
         train = tracked.selection
-        gradient_unit, hessians = _typical_derivatives(train, head, start.baseline)
+        gradient_unit, hessians, units = _typical_derivatives(train, head, start.baseline)
         hessian_unit = float(hessians.mean())
         self.rules = _make_rules(settings, train, start.origins[bins.sources], hessian_unit)
         self.gradients = core.Gradients(
-            train.n_rows, len(hessians), start.width > 1, gradient_unit, hessian_unit
+            train.n_rows, len(hessians), start.width > 1, gradient_unit, hessian_unit, units
         )
         self.terms = core.Terms(self.gradients, settings.n_threads)
         self.sketch = Sketch(hessians, settings.seed) if start.width > 1 else None
@@ -62,6 +62,9 @@ class Builder:
             self.gradients.assign(*self.tracked.selection.derivatives(self.head, self.tracked.raw))
         else:
             self.gradients.compute(self.tracked.scores)
+        # A distribution's parameters differ in unit, and the information about them grows as the
+        # spread shrinks. In units of that information, one penalty and one gain suit them all.
+        units = self.gradients.standardise() if isinstance(self.loss, Likelihood) else None
         self.terms.draw(self.settings.seed, round, self.settings.subsample)
         for output in range(self.trees_per_round):
             if self.sketch is None:
@@ -73,6 +76,8 @@ class Builder:
             values = self._leaf_values(output, counts)
             if self.settings.constraints.directions is not None:
                 core.make_monotone(splits, values, counts, self.rules)
+            if units is not None:
+                values *= units[output : output + values.shape[1]]
             yield Tree(splits, values, counts)
 
     def _leaf_values(self, output: int, counts: Array) -> Floats:
@@ -80,18 +85,25 @@ class Builder:
         if loss is not None and not math.isnan(loss.quantile):
             width = self.gradients.width
             return core.quantile_values(self.tracked.scores, output, width, partition, counts)
-        limit = math.inf if loss is None else loss.max_step / self.settings.learning_rate
+        limit = math.inf if loss is None else loss.max_step / self.rate
         return core.newton_values(self.gradients, output, partition, len(counts), self.rules, limit)
 
 
-def _typical_derivatives(train: Selection, head: Head, baseline: Floats) -> tuple[float, Floats]:
-    """Return the mean size of a gradient at the baseline, and each output's mean hessian."""
+def _typical_derivatives(
+    train: Selection, head: Head, baseline: Floats
+) -> tuple[float, Floats, Floats | None]:
+    """Return the mean size of a gradient at the baseline, each output's mean hessian, and for a
+    likelihood the units in which those hold: there, a row's hessian is about its weight.
+    """
     sample = train.thinned(max(SAMPLED_CELLS // len(baseline), 1000))
-    gradient, hessian = sample.derivatives(head, sample.constant_raw(baseline))
+    gradient, hessian = sample.derivatives(head, sample.constant_raw(head, baseline))
+    if isinstance(head.compiled_loss(), Likelihood):
+        weight = 1.0 if sample.weights is None else float(sample.weights.mean())
+        return weight, np.full(len(baseline), weight), information_units(hessian / weight)
     # A few enormous weights must not set the penalty for all the other rows.
     hessian = np.minimum(hessian, np.quantile(hessian, 0.99, method="lower") or np.inf)
     hessians = hessian.mean(axis=0) if hessian.any() else np.ones(len(baseline))
-    return float(np.abs(gradient).mean() or hessians.mean()), hessians
+    return float(np.abs(gradient).mean() or hessians.mean()), hessians, None
 
 
 def _make_rules(

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..heads import Head
+from .stopping import Monitor
 
 PILOT_RATE, PILOT_ROUNDS = 0.2, 250
 STOPPED_RATE = 0.05  # for a fit that stops early and is then kept
@@ -22,6 +23,11 @@ FEW_OUTPUTS, MANY_OUTPUTS = 3, 50
 FEW_LEAVES, MANY_LEAVES = 6, 127
 FEW_ROWS = 10_000  # below which time follows the number of leaves
 MANY_ROWS = 100_000  # from which more leaves cost little time
+FOLD_RATE, FOLD_ROUNDS = 0.1, 400
+FOLD_SHARE, MOST_FOLDS = 0.125, 4  # a fold's model must be nearly as good as that of all the rows
+CALIBRATION_ROWS = 500  # which give the coverage of 90% intervals to within 1.3 points
+SPARES_FROM = 5000  # rows, from which the final fit can leave a tenth to calibration
+MOST_SPARED = 10_000
 
 PLAIN = {
     "max_leaves": 31,
@@ -75,15 +81,18 @@ class Schedule:
         """Whether a quick pilot fit chooses the rate as well as the rounds."""
         return self.rate is None and self.rounds is None and not self.dropout
 
-    def after_pilot(
-        self, rate: float, best: int, turned: bool, is_cheap: bool
-    ) -> tuple[float, int]:
+    def folded(self) -> tuple[float, int]:
+        """Return the rate, and the most rounds, of folds whose fit is repeated on all the rows."""
+        return (FOLD_RATE, FOLD_ROUNDS) if self.adapts else self.stopped(is_pilot=True)
+
+    def after_pilot(self, best: int, turned: bool, is_cheap: bool) -> tuple[float, int]:
         """Return the rate and rounds for all rows, given the round at which a pilot was best.
 
         What carries over is the distance, rate times rounds. Smaller steps and more rows both
         move the best distance further out. A longer distance is covered by more and larger steps.
         Where trees are cheap, the steps are half the size.
         """
+        rate, _ = self.stopped(is_pilot=True)
         if not self.adapts:
             return rate, best
         distance = 1.6 * rate * max(best, 1) if turned else MOST_DISTANCE
@@ -103,7 +112,17 @@ def shares_trees(head: Head, is_open_ended: bool) -> bool:
     return head.n_outputs_ >= (FEW_OUTPUTS if is_open_ended else MANY_OUTPUTS)
 
 
-def is_clearly_better(scores: list[float], usual: list[float], n_held_out: int) -> bool:
+def is_clearly_better(rival: Monitor, usual: Monitor, n_held_out: int) -> bool:
     """Tell whether one pilot's best score beats another's by more than chance would explain."""
-    best = max(usual)
-    return max(scores) > best + CHANCE * min(abs(best), best - usual[0]) / math.sqrt(n_held_out)
+    best = max(usual.scores)
+    return max(rival.scores) > best + CHANCE * usual.yardstick(best) / math.sqrt(n_held_out)
+
+
+def count_folds(n_rows: int) -> int:
+    """Return how many folds, each holding out `FOLD_SHARE` of the rows, calibration needs."""
+    return min(math.ceil(CALIBRATION_ROWS / (FOLD_SHARE * n_rows)), MOST_FOLDS)
+
+
+def leaves_for_folds(n_rows: int) -> int:
+    """Return a size for trees on rows too few to spare a pilot for each size."""
+    return min(max(n_rows // 64, FEW_LEAVES), 31)

@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy.stats import rankdata
 
-from .._core.losses import Huber, Pinball
+from .._core.losses import Huber, Likelihood, Pinball, Pinballs
 from .._core.trees import Scores
 from ..heads import Head
 from ..inputs import Labelled, Table
@@ -43,10 +43,10 @@ class Selection(NamedTuple):
         step = -(-self.n_rows // max(most_rows, 1))
         return self if step == 1 else self._take(np.arange(0, self.n_rows, step))
 
-    def constant_raw(self, baseline: Floats) -> Floats:
+    def constant_raw(self, head: Head, baseline: Floats) -> Floats:
         """Return the raw scores of a model without trees."""
         offset = np.zeros(self.n_rows) if self.offset is None else self.offset
-        return offset[:, np.newaxis] + baseline
+        return offset[:, np.newaxis] * head.offset_mask + baseline
 
     def derivatives(self, head: Head, raw: Floats) -> tuple[Floats, Floats]:
         """Return the weighted gradients and hessians that trees grow on."""
@@ -66,8 +66,13 @@ class Selection(NamedTuple):
 
         A robust loss has one gradient for all large residuals, so their ranks stand in for it.
         """
-        raw = self.constant_raw(baseline)
-        if not isinstance(head.compiled_loss(), Pinball | Huber):
+        raw = self.constant_raw(head, baseline)
+        loss = head.compiled_loss()
+        if isinstance(loss, Likelihood):
+            gradient, hessian = self.derivatives(head, raw)
+            units = information_units(hessian)
+            return gradient * units, hessian * units**2
+        if not isinstance(loss, Pinball | Pinballs | Huber):
             return self.derivatives(head, raw)
         ranks = rankdata(raw - self.targets, axis=0) / self.n_rows - 0.5
         weights = np.ones((self.n_rows, 1)) if self.weights is None else self.weights[:, np.newaxis]
@@ -80,3 +85,9 @@ class Selection(NamedTuple):
             weights=None if self.weights is None else self.weights[places],
             offset=None if self.offset is None else self.offset[places],
         )
+
+
+def information_units(hessian: Floats) -> Floats:
+    """Return the unit of each output in which its mean hessian is 1."""
+    means = hessian.mean(axis=0)
+    return np.asarray(np.where(means > 0, means, 1.0) ** -0.5)

@@ -22,7 +22,6 @@ class Settings:
         Whether pairs of categorical columns may get statistics of their own.
     """
 
-    learning_rate: float
     max_leaves: int | None
     max_depth: int | None
     min_rows: int

@@ -1,7 +1,8 @@
 """Score the model after each round, and say when further rounds have stopped helping."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Self
 
 from .tracking import Tracked
 
@@ -19,15 +20,25 @@ class Monitor:
     With `patience` None, it waits half as many rounds as the best score took, and at least 20.
     With `tol` None, a score must improve by 1e-4 of its size or of all its improvement so far,
     whichever is smaller: neither the unit of the loss nor a constant in it then matters.
+    `unit` stands in for that size where the loss has no natural zero.
     """
 
     train: Measure
     validation: Measure | None  # None stops on the training score
     patience: int | None
     tol: float | None
+    unit: float | None
     train_scores: list[float] = field(default_factory=list)
     validation_scores: list[float] = field(default_factory=list)
     best: int = 0  # rounds added when the score last improved
+
+    @classmethod
+    def pooled(cls, monitors: Sequence[Self]) -> Self:
+        """Return the first monitor, with the mean of all their validation scores for its own."""
+        measures = [monitor.validation for monitor in monitors if monitor.validation is not None]
+        if len(measures) < 2:
+            return monitors[0]
+        return replace(monitors[0], validation=lambda: sum(m() for m in measures) / len(measures))
 
     @property
     def scores(self) -> list[float]:
@@ -40,6 +51,15 @@ class Monitor:
         patience = self.patience or max(self.best // 2, LEAST_PATIENCE)
         return len(self.scores) - 1 - self.best >= patience
 
+    @property
+    def turned(self) -> bool:
+        """Whether the score had stopped improving by the end."""
+        return self.exhausted or self.best < 0.8 * len(self.scores)
+
+    def yardstick(self, score: float) -> float:
+        """Return what a change from this score is judged against."""
+        return min(self.unit or abs(score), score - self.scores[0])
+
     def record(self) -> bool:
         """Take the current scores, and return whether they are the best so far."""
         return self.note(self.train(), None if self.validation is None else self.validation())
@@ -49,8 +69,8 @@ class Monitor:
         self.train_scores.append(train_score)
         if validation_score is not None:
             self.validation_scores.append(validation_score)
-        first, best, latest = self.scores[0], self.scores[self.best], self.scores[-1]
-        tol = RELATIVE_TOL * min(abs(best), best - first) if self.tol is None else self.tol
+        best, latest = self.scores[self.best], self.scores[-1]
+        tol = RELATIVE_TOL * self.yardstick(best) if self.tol is None else self.tol
         if latest > best + tol:
             self.best = len(self.scores) - 1
         return self.best == len(self.scores) - 1
@@ -65,3 +85,16 @@ def negative_loss(rows: Tracked, is_training: bool) -> Measure:
         reported = rows.head.mean_loss(selection.targets, rows.raw, selection.weights)
     factor = -reported / total if total else -1.0
     return lambda: factor * rows.mean_loss(TRAINING_CELLS if is_training else 0)
+
+
+def recentred(rows: Tracked, measure: Measure) -> Measure:
+    """Measure held-out rows as they will be once calibrated.
+
+    Otherwise a spread that is merely too narrow would stop the fit while the mean still improves.
+    """
+
+    def measure_recentred() -> float:
+        rows.recentre()
+        return measure()
+
+    return measure_recentred

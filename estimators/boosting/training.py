@@ -1,29 +1,21 @@
 """The course of a fit: straight through, stopped early, or a pilot and then a fit on all rows."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Self
 
 from ..heads import Head
+from ..heads.calibration import HeldOut
 from ..inputs import Schema
 from ..progress import progress_bar
 from ..typing import Floats
 from .booster import Booster
 from .defaults import FEW_LEAVES, FEW_ROWS, MANY_LEAVES, MANY_ROWS, Schedule, is_clearly_better
 from .forest import Forest
+from .preparation import Prepared, Split, prepare
 from .selection import Selection
 from .settings import Settings
 from .stopping import Monitor
-from .tracking import Tracked
-
-HeldOut = tuple[Floats, Floats, Floats | None]  # targets, raw scores and weights
-
-
-class Split(NamedTuple):
-    """Rows to train on, and rows to judge by, if there are any."""
-
-    train: Selection
-    held_out: Selection | None
 
 
 class Snapshot(NamedTuple):
@@ -31,20 +23,47 @@ class Snapshot(NamedTuple):
 
     weights: list[float]
     weight_updates: list[int]
-    held_out: HeldOut | None
+    held_out: HeldOut | None  # if the head needs it
+    spread: Floats  # see `Tracked.mean_spread`
+
+
+class Watched(NamedTuple):
+    """Boosters that were monitored together, and each one's state at the round to keep."""
+
+    boosters: list[Booster]
+    monitor: Monitor
+    snapshots: list[Snapshot]
 
 
 @dataclass
 class Outcome:
-    """A fitted forest, the rate of its new rounds, and the scores of a fit that was monitored."""
+    """A fitted forest, how its new rounds were grown, and the scores of a monitored fit."""
 
     forest: Forest
+    settings: Settings
     learning_rate: float
+    spread: Floats
+    held_out: HeldOut | None
     train_scores: list[float] = field(default_factory=list)
     validation_scores: list[float] = field(default_factory=list)
-    best: int = 0  # of the new rounds
-    turned: bool = False  # whether the score had stopped improving by the end
-    held_out: HeldOut | None = None  # if the head tunes thresholds
+
+    def scored_by(self, monitor: Monitor, stop: int | None = None) -> Self:
+        """Return the same with a monitor's scores."""
+        train, validation = monitor.train_scores[:stop], monitor.validation_scores[:stop]
+        return replace(self, train_scores=train, validation_scores=validation)
+
+    def held_out_in(self, folds: Sequence[Snapshot]) -> Self:
+        """Return the same with the folds' held-out scores.
+
+        A spread's level tells how closely its model fitted its own rows, so each fold's spreads
+        are moved to the level of this forest's.
+        """
+        parts = [
+            replace(fold.held_out, raw=fold.held_out.raw + (self.spread - fold.spread))
+            for fold in folds
+            if fold.held_out is not None
+        ]
+        return replace(self, held_out=HeldOut.join(parts))
 
 
 @dataclass(frozen=True)
@@ -56,92 +75,118 @@ class Training:
     settings: Settings
     schedule: Schedule
     start: Forest | None
-    make_monitor: Callable[[Booster, Tracked | None], Monitor]
+    make_monitor: Callable[[Booster], Monitor]
     verbose: int
 
     def straight(self, split: Split) -> Outcome:
         """Add all the scheduled rounds."""
-        return self._add_rounds(split, *self.schedule.fixed())
+        return self._fit(split, *self.schedule.fixed())
 
     def stopped(self, split: Split, trim: bool) -> Outcome:
         """Add rounds until the score stops improving; with `trim`, drop those after the best."""
-        return self._add_monitored(split, *self.schedule.stopped(is_pilot=False), trim)
+        rate, most = self.schedule.stopped(is_pilot=False)
+        (booster,), monitor, (kept,) = self._watch([self._prepare(split)], rate, most, trim)
+        return self._outcome(booster, kept).scored_by(monitor, monitor.best + 1 if trim else None)
 
-    def piloted(self, split: Split, everything: Selection, may_resize: bool) -> Outcome:
-        """Learn from a fit that stops early how long to train, and then train on all the rows.
+    def piloted(self, split: Split, final: Split, may_resize: bool) -> Outcome:
+        """Learn from a fit that stops early how long to train, and then train on `final`.
 
         With `may_resize`, a second pilot tries small trees. If they lose, and the first could not
         exhaust many rows, the trees become large.
         """
-        final, pilot = self, self._pilot(split)
-        if may_resize:
-            small = self._with_leaves(FEW_LEAVES)
-            rival, n_held_out = small._pilot(split), everything.n_rows - split.train.n_rows
-            if is_clearly_better(rival.validation_scores, pilot.validation_scores, n_held_out):
-                final, pilot = small, rival
-            elif not pilot.turned and everything.n_rows >= MANY_ROWS:
-                final = self._with_leaves(MANY_LEAVES)
-        is_cheap = final.settings.max_leaves == FEW_LEAVES and everything.n_rows < FEW_ROWS
-        rate, rounds = self.schedule.after_pilot(
-            pilot.learning_rate, pilot.best, pilot.turned, is_cheap
-        )
+        n_rows = final.train.n_rows
+        chosen, (_, pilot, (tried,)) = self._try_sizes(self._prepare(split), n_rows, may_resize)
+        is_cheap = chosen.settings.most_leaves(n_rows) <= FEW_LEAVES and n_rows < FEW_ROWS
+        rate, rounds = self.schedule.after_pilot(pilot.best, pilot.turned, is_cheap)
         total = max(self._earlier_rounds + rounds, 1)
-        total = min(total, self.schedule.rounds or total)
-        forest = final._add_rounds(Split(everything, None), rate, total).forest
-        return replace(pilot, forest=forest, learning_rate=rate)
+        outcome = chosen._fit(final, rate, min(total, self.schedule.rounds or total))
+        return replace(outcome, held_out=outcome.held_out or tried.held_out).scored_by(pilot)
+
+    def cross_validated(self, folds: Sequence[Split], everything: Selection) -> Outcome:
+        """Stop several folds on their mean score, and repeat that very fit on all the rows.
+
+        The folds' held-out scores then stand for those that the final model would have.
+        """
+        prepared = [self._prepare(fold) for fold in folds]
+        rate, most = self.schedule.folded()
+        _, monitor, snapshots = self._watch(prepared, rate, most, trim=True)
+        outcome = self._fit(Split(everything, None), rate, max(monitor.best, 1))
+        return outcome.held_out_in(snapshots).scored_by(monitor)
+
+    def rehearsed(self, outcome: Outcome, folds: Sequence[Split]) -> Outcome:
+        """Give a fit on all the rows held-out scores, by repeating it on folds.
+
+        The folds begin anew, since the trees of a warm start may have seen their held-out rows.
+        """
+        anew = replace(self, settings=outcome.settings, start=None)
+        rate, rounds = outcome.learning_rate, outcome.forest.n_rounds
+        snapshots = [self._snapshot(anew._boost(fold, rate, rounds)) for fold in folds]
+        return outcome.held_out_in(snapshots)
+
+    def with_leaves(self, max_leaves: int) -> Self:
+        """Return the same for trees of another size."""
+        return replace(self, settings=replace(self.settings, max_leaves=max_leaves))
 
     @property
     def _earlier_rounds(self) -> int:
         return 0 if self.start is None else self.start.n_rounds
 
-    def _with_leaves(self, max_leaves: int) -> Self:
-        return replace(self, settings=replace(self.settings, max_leaves=max_leaves))
+    def _prepare(self, split: Split) -> Prepared:
+        return prepare(split, self.schema, self.head, self.settings, self.start)
 
-    def _pilot(self, split: Split) -> Outcome:
-        return self._add_monitored(split, *self.schedule.stopped(is_pilot=True), trim=False)
+    def _try_sizes(self, prepared: Prepared, n_rows: int, may_resize: bool) -> tuple[Self, Watched]:
+        pilot = self._pilot(prepared)
+        if not may_resize or prepared.held_out is None:
+            return self, pilot
+        small = self.with_leaves(FEW_LEAVES)
+        rival = small._pilot(prepared)
+        if is_clearly_better(rival.monitor, pilot.monitor, prepared.held_out.selection.n_rows):
+            return small, rival
+        is_unexhausted = not pilot.monitor.turned and n_rows >= MANY_ROWS
+        return self.with_leaves(MANY_LEAVES) if is_unexhausted else self, pilot
 
-    def _begin(self, split: Split, rate: float) -> tuple[Booster, Tracked | None]:
-        settings = replace(self.settings, learning_rate=rate)
-        booster = Booster(split.train, self.schema, self.head, settings, self.start)
-        return booster, None if split.held_out is None else booster.watch(split.held_out)
+    def _pilot(self, prepared: Prepared) -> Watched:
+        return self._watch([prepared], *self.schedule.stopped(is_pilot=True), trim=False)
 
-    def _add_rounds(self, split: Split, rate: float, total: int) -> Outcome:
-        booster, held_out = self._begin(split, rate)
+    def _fit(self, split: Split, rate: float, total: int) -> Outcome:
+        booster = self._boost(split, rate, total)
+        return self._outcome(booster, self._snapshot(booster))
+
+    def _boost(self, split: Split, rate: float, total: int) -> Booster:
+        booster = Booster(self._prepare(split), self.head, self.settings, rate)
         with progress_bar(self.verbose, total - booster.n_rounds, "round") as progress:
             while booster.n_rounds < total:
                 booster.add_round()
                 progress.step()
         booster.check_converging()
-        return self._outcome(booster, self._snapshot(booster, held_out))
+        return booster
 
-    def _add_monitored(self, split: Split, rate: float, most: int, trim: bool) -> Outcome:
-        booster, held_out = self._begin(split, rate)
-        total = self.schedule.rounds or booster.n_rounds + most
-        monitor = self.make_monitor(booster, held_out)
+    def _watch(self, splits: Sequence[Prepared], rate: float, most: int, trim: bool) -> Watched:
+        boosters = [Booster(split, self.head, self.settings, rate) for split in splits]
+        first = boosters[0]
+        total = self.schedule.rounds or first.n_rounds + most
+        monitor = Monitor.pooled([self.make_monitor(booster) for booster in boosters])
         monitor.record()
-        at_best = self._snapshot(booster, held_out)
-        with progress_bar(self.verbose, total - booster.n_rounds, "round") as progress:
-            while booster.n_rounds < total and not monitor.exhausted:
-                booster.add_round()
+        at_best = list(map(self._snapshot, boosters))
+        with progress_bar(self.verbose, total - first.n_rounds, "round") as progress:
+            while first.n_rounds < total and not monitor.exhausted:
+                for booster in boosters:
+                    booster.add_round()
                 if monitor.record() and trim:
-                    at_best = self._snapshot(booster, held_out)
+                    at_best = list(map(self._snapshot, boosters))
                 progress.step(score=monitor.scores[-1])
-        booster.check_converging()
-        kept = slice(monitor.best + 1 if trim else None)
-        return replace(
-            self._outcome(booster, at_best if trim else self._snapshot(booster, held_out)),
-            train_scores=monitor.train_scores[kept],
-            validation_scores=monitor.validation_scores[kept],
-            best=monitor.best,
-            turned=monitor.exhausted or monitor.best < 0.8 * len(monitor.scores),
-        )
+        first.check_converging()
+        return Watched(boosters, monitor, at_best if trim else list(map(self._snapshot, boosters)))
 
-    def _snapshot(self, booster: Booster, held_out: Tracked | None) -> Snapshot:
-        scores = None
-        if held_out is not None and self.head.tunes_thresholds:
-            scores = held_out.selection.targets, held_out.raw.copy(), held_out.selection.weights
-        return Snapshot(booster.weights[:], booster.weight_updates[:], scores)
+    def _snapshot(self, booster: Booster) -> Snapshot:
+        rows, held_out = booster.held_out, None
+        if rows is not None and self.head.needs_held_out:
+            held_out = HeldOut(
+                rows.selection.targets, rows.raw - rows.drift, rows.selection.weights
+            )
+        spread = booster.train.mean_spread()
+        return Snapshot(booster.weights[:], booster.weight_updates[:], held_out, spread)
 
     def _outcome(self, booster: Booster, snapshot: Snapshot) -> Outcome:
         forest = booster.forest(snapshot.weights, snapshot.weight_updates)
-        return Outcome(forest, booster.settings.learning_rate, held_out=snapshot.held_out)
+        return Outcome(forest, self.settings, booster.rate, snapshot.spread, snapshot.held_out)

@@ -143,6 +143,26 @@ class Head(BaseEstimator):
         return False
 
     @property
+    def calibrates(self) -> bool:
+        """Whether the head corrects its uncertainty on held-out rows."""
+        return False
+
+    @property
+    def needs_held_out(self) -> bool:
+        """Whether the engine must pass held-out raw scores to `learn_held_out`."""
+        return self.tunes_thresholds or self.calibrates
+
+    @property
+    def offset_mask(self) -> Floats:
+        """What multiplies the offset in each output; it broadcasts to (n_outputs,)."""
+        return np.ones(1)
+
+    @property
+    def spreads(self) -> slice:
+        """The outputs that say how wide a distribution is."""
+        return slice(0, 0)
+
+    @property
     def stratifies(self) -> bool:
         """Whether the targets are exclusive classes, by which a split should be stratified."""
         return False
@@ -150,6 +170,10 @@ class Head(BaseEstimator):
     def tune_thresholds(self, targets: Floats, raw: Floats, weights: Floats | None) -> None:
         """Set `thresholds_` from the raw scores of rows that the model did not train on."""
         raise TypeError(f"{type(self).__name__} has no thresholds to tune.")
+
+    def learn_held_out(self, targets: Floats, raw: Floats, weights: Floats | None) -> None:
+        """Learn what the head must from the raw scores of rows that the model did not train on."""
+        self.tune_thresholds(targets, raw, weights)
 
     def _best_constant(
         self, targets: Floats, weights: Floats | None, offset: Floats | None
@@ -162,6 +186,7 @@ class Head(BaseEstimator):
         """Bring the mean gradient to zero for one output after another, until none moves."""
         constant = start.copy()
         base = np.zeros((len(targets), 1)) if offset is None else offset[:, np.newaxis]
+        base = base * self.offset_mask
 
         def slope(value: float, output: int) -> float:
             constant[output] = value

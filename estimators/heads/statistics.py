@@ -33,6 +33,28 @@ def prior_weight(weights: Floats | None) -> float:
     return 0.5 if weights is None else 0.5 * min(1.0, float(weights.mean()))
 
 
+def smoothed_mean(counts: Floats, weights: Floats | None) -> Floats:
+    """Return each column's mean, with half a row standing in where the column is all zeros."""
+    totals = weighted_sum(counts, weights)
+    total_weight = len(counts) if weights is None else weights.sum()
+    return np.where(totals > 0, totals, prior_weight(weights)) / total_weight
+
+
+def log_deviation(values: Floats, weights: Floats | None) -> float:
+    """Return the log standard deviation. Equal values have only their size to go by."""
+    seen = values if weights is None else values[weights > 0]
+    if not (unit := np.ptp(seen)):
+        return float(np.log(abs(seen[0]) or 1.0))
+    residuals = (seen - weighted_mean(values, weights)) / unit
+    variance = weighted_mean(residuals**2, None if weights is None else weights[weights > 0])
+    return float(np.log(unit) + np.log(variance) / 2)
+
+
+def effective_rows(n_rows: int, weights: Floats | None) -> float:
+    """Return the number of equal rows whose mean would be as precise as the weighted one."""
+    return n_rows if weights is None else float(1 / np.square(weights / weights.sum()).sum())
+
+
 def find_zero(slope: Callable[..., float], start: float, *arguments: object) -> float:
     """Walk downhill from `start` to where `slope` changes sign. If it never does, stay."""
     direction = -np.sign(slope(start, *arguments))

@@ -5,12 +5,14 @@ rows touch, so that a failure leaves the model as it was.
 """
 
 from collections.abc import Callable, Mapping
+from copy import copy
 from typing import Self
 
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from ..base import Estimator
+from ..heads.calibration import HeldOut
 from ..holdout import split_rows
 from ..inputs import Labelled, Table
 from ..inputs.design import (
@@ -24,11 +26,12 @@ from ..optimizers import Adagrad, Optimizer
 from ..parameters import Either, Flag, Instance, Integer, Number, Rule, check_parameters
 from ..progress import progress_bar
 from ..typing import Array, Features, Floats, Integers, Target, Weights
-from .training import History, Plan, Rows, run_pass
+from .training import RECENT_ROWS, History, Plan, Rows, run_pass
 from .weights import Method, WeightTable
 
 DEFAULT_OPTIMIZER = Adagrad(0.6, initial_accumulator=4.0)  # in units that the kernel finds
 PYTHON_BATCH_SIZE = 32  # rows that share the cost of calling a head written in NumPy
+CALIBRATES_FROM = 50  # rows; with fewer, `fit` holds none out and uses its progressive scores
 
 RULES: Mapping[str, Rule] = {
     "optimizer": Instance(Optimizer, also=(None,)),
@@ -168,7 +171,7 @@ class OnlineModel(Estimator):
         if not np.isfinite(raw).all():
             refuse_non_finite(design, self._schema)
         raw += self._history.origin + self._table.intercepts()
-        return raw if offset is None else raw + offset[:, np.newaxis]
+        return raw if offset is None else raw + offset[:, np.newaxis] * self.head_.offset_mask
 
     # Training.
 
@@ -218,8 +221,10 @@ class OnlineModel(Estimator):
         """Return the positions to train on, and the rows to validate on if any are needed."""
         if X_val is not None or y_val is not None or weights_val is not None:
             return rows.weighty(), self._rows(*self._read_labelled(X_val, y_val, weights_val))
-        if not self.early_stopping and not self.head_.tunes_thresholds:
-            return rows.weighty(), None
+        chosen = rows.weighty()
+        calibrates = self.head_.calibrates and len(chosen) >= CALIBRATES_FROM
+        if not (self.early_stopping or self.head_.tunes_thresholds or calibrates):
+            return chosen, None
         seed, stratify = self._history.seed, self.head_.stratifies
         chosen, held_out = split_rows(data, self.validation_fraction, seed, stratify)
         return chosen, rows.take(held_out)
@@ -246,8 +251,21 @@ class OnlineModel(Estimator):
         if held_out is not None:
             restore, self._history, raw = best
             restore()
-            if self.head_.tunes_thresholds:
-                self.head_.tune_thresholds(held_out.targets, raw, held_out.weights)
+            if self.head_.needs_held_out:
+                self.head_.learn_held_out(held_out.targets, raw, held_out.weights)
+        if self.head_.calibrates and held_out is None:
+            self._calibrate_progressively()
+        elif self.head_.calibrates and held_out is not None:  # a stream may follow
+            recent = HeldOut.join([HeldOut(held_out.targets, raw, held_out.weights)], RECENT_ROWS)
+            self._history = self._history._replace(recent=recent, n_unused=0)
+
+    def _calibrate_progressively(self) -> None:
+        """Calibrate on the recent progressive scores, whenever a tenth of them are new."""
+        recent = self._history.recent
+        if recent is not None and 10 * self._history.n_unused >= len(recent.raw):
+            self.head_ = copy(self.head_)
+            self.head_.learn_held_out(recent.targets, recent.raw, recent.weights)
+            self._history = self._history._replace(n_unused=0)
 
     def _run_pass(self, plan: Plan, rows: Rows, chosen: Integers, is_repeat: bool) -> None:
         try:

@@ -37,6 +37,7 @@ class StreamModel(OnlineModel):
             restore = self._prepare(plan, rows, is_warm)
             try:
                 self._run_pass(plan, rows, rows.weighty(), is_repeat=False)
+                self._calibrate_progressively()
             except BaseException:
                 restore()
                 raise

@@ -9,6 +9,7 @@ import numpy as np
 from .._core.losses import Loss
 from .._core.online import Batches
 from ..heads import Head
+from ..heads.calibration import CalibratedHead, HeldOut
 from ..inputs.design import Design
 from ..optimizers import Optimizer
 from ..typing import Floats, Integers
@@ -17,6 +18,8 @@ from .weights import Method, WeightTable
 
 WORK_PER_CALL = 1 << 22  # cells, after which the kernel returns so that Ctrl-C is heard
 WORK_PER_ROW = 16  # what a row costs before its first non-zero, in cells
+RECENT_ROWS = 2000  # whose progressive scores calibrate a stream
+ORIGIN_ROWS = 1000  # from which a spread starts
 
 
 class Plan(NamedTuple):
@@ -65,6 +68,8 @@ class History(NamedTuple):
     n_steps: int = 0
     total_loss: float = 0.0  # of rows before they were learnt from
     total_weight: float = 0.0
+    recent: HeldOut | None = None  # the latest progressive scores, if the head calibrates
+    n_unused: int = 0  # of those, by the head
 
 
 def run_pass(
@@ -77,7 +82,7 @@ def run_pass(
     if plan.class_probs is not None:
         visits = stratified(visits, data.targets, plan.class_probs)
     if plan.finds_origin and not history.n_steps:
-        history = history._replace(origin=_find_origin(plan, data, visits.part(0, plan.batch_size)))
+        history = history._replace(origin=_find_origin(plan, data, visits))
     work_per_row = (data.design.size // len(data.targets) + WORK_PER_ROW) * len(history.origin)
     length = max(1, WORK_PER_CALL // (work_per_row * plan.batch_size)) * plan.batch_size
     for start in range(0, len(visits.rows), length):
@@ -89,10 +94,10 @@ def _learn(
     table: WeightTable, history: History, plan: Plan, data: Rows, visits: Visits, is_repeat: bool
 ) -> History:
     rows, weights, scored = visits
-    seed, origin, n_steps, total_loss, total_weight = history
+    seed, origin, n_steps, total_loss, total_weight, recent, n_unused = history
     targets, raw = data.targets.take(rows, axis=0), origin[np.newaxis].repeat(len(rows), axis=0)
     if data.offset is not None:
-        raw += data.offset.take(rows)[:, np.newaxis]
+        raw += data.offset.take(rows)[:, np.newaxis] * plan.head.offset_mask
     stride, n_batches = table.cells.strides[0], -(-len(rows) // plan.batch_size)
     batches = Batches(data.design, rows, plan.batch_size, stride, data.skipped, plan.has_intercept)
     objective = plan.loss or _derivatives_of(plan.head, targets, raw)
@@ -104,7 +109,18 @@ def _learn(
         loss = plan.head.mean_loss(targets, raw, scored)
         if not isnan(loss):  # as it is when no label is known
             total_loss, total_weight = total_loss + weight * loss, total_weight + weight
-    return History(seed, origin, n_steps + n_batches, total_loss, total_weight)
+        if plan.head.calibrates:
+            n_seen = (n_steps + n_batches) * plan.batch_size
+            recent = _remember(recent, HeldOut(targets, raw, scored), n_seen)
+            n_unused += len(rows)
+    return History(seed, origin, n_steps + n_batches, total_loss, total_weight, recent, n_unused)
+
+
+def _remember(recent: HeldOut | None, new: HeldOut, n_seen: int) -> HeldOut:
+    """Keep the latest rows, and never the first half: a much worse model scored those."""
+    return HeldOut.join(
+        [new] if recent is None else [recent, new], min(-(-n_seen // 2), RECENT_ROWS)
+    )
 
 
 def _derivatives_of(
@@ -113,8 +129,14 @@ def _derivatives_of(
     return lambda batch: head.derivatives(targets[batch], raw[batch])
 
 
-def _find_origin(plan: Plan, data: Rows, batch: Visits) -> Floats:
-    """Return the best constant for the first batch, which is the same wherever a chunk ends."""
+def _find_origin(plan: Plan, data: Rows, visits: Visits) -> Floats:
+    """Return the best constant for the first batch, which is the same wherever a chunk ends.
+
+    One row says nothing of a spread, so heads that have one take what rows there are.
+    """
+    batch = visits.part(
+        0, ORIGIN_ROWS if isinstance(plan.head, CalibratedHead) else plan.batch_size
+    )
     offset = None if data.offset is None else data.offset[batch.rows]
     weights = None if batch.weights is None else batch.weights / batch.weights.mean()
     return plan.head.baseline(data.targets[batch.rows], weights, offset)
