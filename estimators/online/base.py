@@ -164,6 +164,8 @@ class OnlineModel(Estimator):
         return self._history.origin + self._table.intercepts()
 
     def _raw_scores(self, table: Table) -> Floats:
+        if table.n_rows == 1 and (entries := self._schema.one_row.entries(table.values)):
+            return self._table.score_row(*entries) + self._history.origin
         return self._scores(design_matrix(table, self._schema), None)
 
     def _scores(self, design: Design, offset: Floats | None) -> Floats:

@@ -53,8 +53,7 @@ class DirichletHead(SharesHead):
         return padded(y / totals, y.shape[1] + 1)
 
     def _start(self, targets: Floats, weights: Floats | None) -> Floats:
-        means: Floats = weighted_mean(targets[:, :-1], weights)
-        return np.log(np.append(means, self.n_columns_))
+        return np.log([*weighted_mean(targets[:, :-1], weights), self.n_columns_])
 
     def _batch(self, scores: Floats, trials: Floats | int) -> Batch:
         return Dirichlet(self._concentrations(scores))

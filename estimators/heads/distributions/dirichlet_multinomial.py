@@ -36,7 +36,7 @@ class DirichletMultinomialHead(SharesHead):
     def _start(self, targets: Floats, weights: Floats | None) -> Floats:
         means = smoothed_mean(targets[:, :-1], weights)
         trials = float(means.sum())
-        return np.log(np.append(means / trials, max(trials, self.n_columns_)))
+        return np.log([*(means / trials), max(trials, self.n_columns_)])
 
     def _batch(self, scores: Floats, trials: Floats | int) -> Batch:
         n = np.broadcast_to(trials, len(scores)).astype(np.int64)
