@@ -20,6 +20,7 @@ from .quantiles import choose_edges
 from .quantise import N_BUCKETS, N_DIRECTIONS, Terms
 from .rules import Rules
 from .scores import Scores
+from .shapley import Explainer
 from .split import MOST_BINS, MOST_LEVELS, SPLIT_DTYPE
 
 __all__ = [
@@ -33,6 +34,7 @@ __all__ = [
     "Bundler",
     "Columns",
     "Edges",
+    "Explainer",
     "Features",
     "Gradients",
     "Grower",

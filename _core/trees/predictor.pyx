@@ -46,17 +46,6 @@ cdef class Predictor:
     Tree t has a row of `values` for each leaf, which it adds from `first_outputs[t]` on.
     """
 
-    cdef Memory memory
-    cdef Trees trees
-    cdef Edges edges
-    cdef Py_ssize_t n_features, n_outputs, width
-    cdef const int64_t* sources
-    cdef const int64_t* first_outputs
-    cdef const int64_t* by_output
-    cdef const double* values
-    cdef const int32_t* first_features  # of each column, and one more: where its features start
-    cdef uint8_t* zero_bins
-
     def __init__(self, Trees trees, Edges edges, sources, values, first_outputs,
                  Py_ssize_t n_columns, Py_ssize_t n_outputs):
         cdef Py_ssize_t j
@@ -103,6 +92,14 @@ cdef class Predictor:
         with nogil:
             run_tasks(predict_tile, &job, n_tiles, n_threads)
 
+    cdef void bin_rows(self, Features features, Py_ssize_t first, Py_ssize_t count, uint8_t* tile,
+                       Py_ssize_t pitch) noexcept nogil:
+        """Write the bins of `count` rows from `first` on, feature j's from `tile[j * pitch]`."""
+        if features.columns != NULL:
+            self.bin_dense(features, first, count, tile, pitch)
+        else:
+            self.bin_sparse(features, first, count, tile, pitch)
+
     cdef void bin_dense(self, Features features, Py_ssize_t first, Py_ssize_t count, uint8_t* tile,
                         Py_ssize_t pitch) noexcept nogil:
         cdef Py_ssize_t strip, start, j
@@ -131,10 +128,7 @@ cdef void predict_tile(void* context, Py_ssize_t number, int thread) noexcept no
     cdef Py_ssize_t count = min(job.pitch, (<Features>job.features).n_rows - first)
     cdef uint8_t* leaves = job.scratch + thread * job.scratch_size
     cdef uint8_t* tile = leaves + BATCH * sizeof(uint32_t) * job.pitch
-    if (<Features>job.features).columns != NULL:
-        (<Predictor>job.predictor).bin_dense(<Features>job.features, first, count, tile, job.pitch)
-    else:
-        (<Predictor>job.predictor).bin_sparse(<Features>job.features, first, count, tile, job.pitch)
+    (<Predictor>job.predictor).bin_rows(<Features>job.features, first, count, tile, job.pitch)
     if job.walking:
         run_tile(<Predictor>job.predictor, job, tile, first, count, <uint32_t*>leaves)
     else:

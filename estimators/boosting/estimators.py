@@ -8,9 +8,10 @@ from ..heads import Head
 from ..regressor import Regressor
 from ..typing import Features, Floats, Seed
 from .base import BoostedTrees
+from .contributions import TreeContributions
 
 
-class BoostedTreesClassifier(Classifier, BoostedTrees):
+class BoostedTreesClassifier(Classifier, BoostedTrees, TreeContributions):
     """Gradient-boosted trees for binary, multiclass and multi-label targets.
 
     It takes every parameter of scikit-learn's `HistGradientBoostingClassifier`.
@@ -188,7 +189,7 @@ class BoostedTreesClassifier(Classifier, BoostedTrees):
         return map(self._probabilities, self._staged_raw(X))
 
 
-class BoostedTreesRegressor(Regressor, BoostedTrees):
+class BoostedTreesRegressor(Regressor, BoostedTrees, TreeContributions):
     """Gradient-boosted trees for one or several numeric targets.
 
     It takes every parameter of scikit-learn's `HistGradientBoostingRegressor`. The parameters and

@@ -1,0 +1,365 @@
+"""Exact path-dependent Shapley values of a forest, by quadrature, for a vector of rows at once.
+
+A player is whatever splits read. Let a path's splits on player j pass the share r_j of the
+training rows, and let s_j be 1 if they pass the row to explain and 0 if not. When each player is
+known with probability t, the row reaches the end of the path with probability
+
+    reach(t) = product of f_j(t),  where f_j(t) = t * s_j + (1 - t) * r_j.
+
+A leaf of value v gives player j the integral over t in (0, 1) of v * reach * (s_j - r_j) / f_j
+(Owen's multilinear extension). With d players on the path that is a polynomial of degree d - 1,
+which Gauss-Legendre quadrature integrates exactly from ceil(d / 2) points.
+
+One pass down a tree multiplies `reach` out, and one pass up sums v * reach below each branch and
+credits the branch's player. Where a player recurs, a branch replaces the factor and the credit of
+the earlier one. Every factor is positive, so depth costs no accuracy. Lanes never mix, so results
+depend on neither the instruction set nor the threads.
+"""
+
+cimport cython
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
+from libc.string cimport memset
+
+from headwood._core.memory cimport Memory, address
+from headwood._core.simd cimport (
+    LANES,
+    Bytes,
+    Doubles,
+    Ints,
+    add_wrapping,
+    as_bytes,
+    bytes_of,
+    doubles_of,
+    ints_of,
+    test_bits,
+)
+from headwood._core.threads cimport run_tasks
+from headwood._core.trees.descent cimport Step
+from headwood._core.trees.features cimport Features
+from headwood._core.trees.predictor cimport Predictor
+from headwood._core.trees.split cimport Split
+
+import numpy as np
+from numpy.polynomial.legendre import leggauss
+
+
+cdef extern from "simd.h" nogil:
+    Bytes bytes_greater "vector_greater"(Bytes a, Bytes b)
+    Ints as_ints "(Ints)"(Bytes bits)
+    Doubles pick_doubles "(Doubles)pick_floats"(Ints mask, Doubles if_set, Doubles if_clear)
+
+cdef enum:
+    ROWS = LANES // 2  # in a vector
+    MOST_VECTORS = 32  # in a tile, which shares the cost of each tree's factors
+    TILE_BYTES = 2 << 20  # of bins and credits, beyond which a tile has fewer vectors
+
+# Split j of a tree has the branches 2 + 2j (left) and 3 + 2j. Branch 0 stands for the root.
+cdef struct Fork:
+    double[2] shares  # of the split's training rows that take each branch
+    int32_t leaf  # that the split divides
+    int32_t player
+    int32_t earlier  # the nearest branch above that has the same player, or 0
+
+cdef struct Point:
+    double t
+    double weight
+
+cdef struct Tree:
+    const Fork* forks
+    const Point* points
+    Py_ssize_t n_splits
+    Py_ssize_t n_points
+
+# A split at one point. A row is live on a branch if its s_j is still 1 there.
+cdef struct Factors:
+    double[2] live  # what multiplies `reach` on each branch if the row stays live
+    double[2] lost  # and if it ceases to be
+    double[2] live_credit
+    double lost_credit
+    double[2] inverses  # 1 / f_j of a live row
+
+cdef struct Scratch:  # of one thread
+    uint8_t* tile
+    Bytes* bins  # [vector][feature], with a row's bin in all eight bytes of its lane
+    Doubles* credits  # [vector][output of a tree][player]
+    Doubles* reach  # [leaf][point]
+    Doubles* sums  # [leaf][point]
+    Bytes* live  # [branch], as masks
+    double* passed  # [branch]: r_j
+    Factors* factors  # [split][point]
+
+cdef struct Job:
+    void* explainer
+    void* features
+    double* terms
+    Py_ssize_t n_terms  # per row and output
+    Py_ssize_t n_vectors  # per tile
+    Scratch* scratch
+
+
+@cython.final
+cdef class Explainer:
+    """Explains a predictor whose splits send `shares` of their rows each way and read `players`.
+
+    Player p's value goes in halves to the two `columns[p]`, which may be the same.
+    """
+
+    cdef Memory memory
+    cdef Predictor predictor
+    cdef Tree* trees
+    cdef const int64_t* columns
+    cdef Py_ssize_t n_players, most_leaves, most_cells  # a cell is a leaf at a point
+
+    def __init__(self, Predictor predictor, const double[:, ::1] shares,
+                 const int64_t[::1] players, columns):
+        cdef Py_ssize_t j, number
+        cdef const int64_t* starts = predictor.trees.starts
+        cdef Tree* tree
+        self.memory, self.predictor, self.n_players = Memory(), predictor, len(columns)
+        self.columns = <int64_t*>self.memory.hold(columns, np.int64)
+        self.trees = <Tree*>self.memory.zeros(predictor.trees.n_trees * sizeof(Tree))
+        self.most_leaves = predictor.trees.most_splits + 1
+        cdef Fork* forks = <Fork*>self.memory.zeros(players.shape[0] * sizeof(Fork))
+        for j in range(players.shape[0]):
+            forks[j].shares[0], forks[j].shares[1] = shares[j, 0], shares[j, 1]
+            forks[j].leaf, forks[j].player = predictor.trees.splits[j].leaf, players[j]
+        cdef int32_t[:, ::1] work = np.empty((3, self.most_leaves), np.int32)
+        rules = {}
+        for number in range(predictor.trees.n_trees):
+            tree = &self.trees[number]
+            tree.forks, tree.n_splits = forks + starts[number], starts[number + 1] - starts[number]
+            tree.n_points = (link(forks + starts[number], tree.n_splits, work) + 1) // 2
+            if tree.n_points not in rules:
+                rules[tree.n_points] = <size_t>self.memory.hold(quadrature(tree.n_points), float)
+            tree.points = <Point*><size_t>rules[tree.n_points]
+            self.most_cells = max(self.most_cells, (tree.n_splits + 1) * tree.n_points)
+
+    def add_terms(self, Features features, terms, int n_threads):
+        """Add the Shapley values to `terms`, C-ordered float64 by row, output and column."""
+        cdef Py_ssize_t thread, width = self.predictor.width
+        cdef Py_ssize_t n_groups = self.predictor.n_outputs // width
+        cdef Py_ssize_t n_vectors = (features.n_rows + ROWS - 1) // ROWS
+        cdef Py_ssize_t size = (self.predictor.n_features + width * self.n_players) * sizeof(Bytes)
+        if not n_vectors or not size:
+            return
+        cdef Job job = Job(<void*>self, <void*>features, <double*>address(terms), terms.shape[2],
+                           0, NULL)
+        job.n_vectors = max(1, min(MOST_VECTORS, TILE_BYTES // size, n_vectors // n_threads))
+        cdef Py_ssize_t n_tasks = ((n_vectors - 1) // job.n_vectors + 1) * n_groups
+        cdef Memory memory = Memory()  # each call has its own, so threads may share a model
+        n_threads = min(n_threads, n_tasks)
+        job.scratch = <Scratch*>memory.zeros(n_threads * sizeof(Scratch))
+        for thread in range(n_threads):
+            job.scratch[thread] = self.make_scratch(memory, job.n_vectors)
+        with nogil:
+            run_tasks(explain_task, &job, n_tasks, n_threads)
+
+    cdef Scratch make_scratch(self, Memory memory, Py_ssize_t n_vectors) except *:
+        cdef Py_ssize_t n_bins = n_vectors * self.predictor.n_features
+        cdef Py_ssize_t n_credits = n_vectors * self.predictor.width * self.n_players
+        cdef Scratch scratch
+        cdef Py_ssize_t n_wide = n_bins + n_credits + 2 * self.most_cells + 2 * self.most_leaves
+        scratch.bins = <Bytes*>memory.zeros(
+            n_wide * sizeof(Bytes) + 2 * self.most_leaves * sizeof(double)
+            + self.most_cells * sizeof(Factors) + n_bins * ROWS
+        )
+        scratch.live = scratch.bins + n_bins
+        scratch.credits = <Doubles*>(scratch.live + 2 * self.most_leaves)
+        scratch.reach = scratch.credits + n_credits
+        scratch.sums = scratch.reach + self.most_cells
+        scratch.passed = <double*>(scratch.sums + self.most_cells)
+        scratch.factors = <Factors*>(scratch.passed + 2 * self.most_leaves)
+        scratch.tile = <uint8_t*>(scratch.factors + self.most_cells)
+        scratch.live[0], scratch.passed[0] = bytes_of(-1), 1
+        return scratch
+
+    cdef void explain_tile(self, Job job, Py_ssize_t task, Scratch scratch) noexcept nogil:
+        """Explain a tile of rows in one group of outputs: those that share their trees."""
+        cdef Py_ssize_t width = self.predictor.width, n_outputs = self.predictor.n_outputs
+        cdef Py_ssize_t n_groups = n_outputs // width, pitch = job.n_vectors * ROWS
+        cdef Py_ssize_t first = task // n_groups * pitch, group = task % n_groups
+        cdef Py_ssize_t count = min(pitch, (<Features>job.features).n_rows - first)
+        cdef Py_ssize_t round, n_vectors = (count - 1) // ROWS + 1
+        self.predictor.bin_rows(<Features>job.features, first, count, scratch.tile, pitch)
+        spread_bins(scratch.tile, pitch, count, self.predictor.n_features, scratch.bins)
+        memset(scratch.credits, 0, n_vectors * width * self.n_players * sizeof(Doubles))
+        for round in range(self.predictor.trees.n_trees // n_groups):
+            self.explain_tree(round * n_groups + group, n_vectors, scratch)
+        self.pay_out(scratch.credits, count, job.n_terms,
+                     job.terms + (first * n_outputs + group) * job.n_terms)
+
+    cdef void explain_tree(self, Py_ssize_t number, Py_ssize_t n_vectors,
+                           Scratch scratch) noexcept nogil:
+        cdef Tree tree = self.trees[number]
+        cdef Py_ssize_t vector, output, width = self.predictor.width
+        cdef Py_ssize_t start = self.predictor.trees.starts[number]
+        cdef const double* values = self.predictor.values + (start + number) * width
+        fill_factors(tree, scratch.passed, scratch.factors)
+        for vector in range(n_vectors):
+            mark_live(tree, self.predictor.trees.steps + start, self.predictor.trees.splits + start,
+                      scratch.bins + vector * self.predictor.n_features, scratch.live)
+            pass_down(tree, scratch)
+            for output in range(width):
+                weigh_leaves(tree, values + output, width, scratch)
+                pass_up(tree, scratch, scratch.credits + (vector * width + output) * self.n_players)
+
+    cdef void pay_out(self, const Doubles* credits, Py_ssize_t count, Py_ssize_t n_terms,
+                      double* terms) noexcept nogil:
+        cdef Py_ssize_t i, output, player, width = self.predictor.width
+        cdef const Doubles* own
+        cdef double* row
+        cdef double half
+        for i in range(count):
+            for output in range(width):
+                own = credits + (i // ROWS * width + output) * self.n_players
+                row = terms + (i * self.predictor.n_outputs + output) * n_terms
+                for player in range(self.n_players):
+                    half = (<const double*>&own[player])[i % ROWS] / 2
+                    row[self.columns[2 * player]] += half
+                    row[self.columns[2 * player + 1]] += half
+
+
+cdef void explain_task(void* context, Py_ssize_t task, int thread) noexcept nogil:
+    cdef Job job = (<Job*>context)[0]
+    (<Explainer>job.explainer).explain_tile(job, task, job.scratch[thread])
+
+
+cdef quadrature(Py_ssize_t n_points):
+    """Return the Gauss-Legendre points on (0, 1), each with its weight."""
+    points, weights = leggauss(max(n_points, 1))
+    return np.column_stack([points + 1, weights]) / 2
+
+
+cdef Py_ssize_t link(Fork* forks, Py_ssize_t n_splits, int32_t[:, ::1] work) noexcept:
+    """Set each fork's `earlier`, and return the most distinct players on any path."""
+    cdef int32_t* leaf_branches = &work[0, 0]
+    cdef int32_t* split_branches = &work[1, 0]  # that leads to each split
+    cdef int32_t* n_players = &work[2, 0]  # on the path to each leaf
+    cdef Py_ssize_t j, leaf, branch, most = 0
+    leaf_branches[0] = n_players[0] = 0
+    for j in range(n_splits):
+        leaf = forks[j].leaf
+        branch = split_branches[j] = leaf_branches[leaf]
+        while branch and forks[branch // 2 - 1].player != forks[j].player:
+            branch = split_branches[branch // 2 - 1]
+        forks[j].earlier = branch
+        leaf_branches[leaf], leaf_branches[j + 1] = 2 + 2 * j, 3 + 2 * j
+        n_players[leaf] += branch == 0
+        n_players[j + 1] = n_players[leaf]
+        most = max(most, n_players[leaf])
+    return most
+
+
+cdef void spread_bins(const uint8_t* tile, Py_ssize_t pitch, Py_ssize_t count,
+                      Py_ssize_t n_features, Bytes* bins) noexcept nogil:
+    """Repeat each bin over a lane, so that comparing bytes yields a mask for doubles."""
+    cdef Py_ssize_t i, j
+    for i in range(count):
+        for j in range(n_features):
+            (<uint64_t*>&bins[i // ROWS * n_features + j])[i % ROWS] = (
+                tile[j * pitch + i] * <uint64_t>0x0101010101010101
+            )
+
+
+cdef void fill_factors(Tree tree, double* passed, Factors* factors) noexcept nogil:
+    """Work out what does not depend on the rows. It would be too large to keep for all trees."""
+    cdef Py_ssize_t j, q, side, earlier
+    cdef double t, undo, share, factor
+    cdef Factors* own
+    for j in range(tree.n_splits):
+        earlier = tree.forks[j].earlier
+        for side in range(2):
+            passed[2 + 2 * j + side] = passed[earlier] * tree.forks[j].shares[side]
+        for q in range(tree.n_points):
+            own, t, undo = &factors[j * tree.n_points + q], tree.points[q].t, 1
+            if earlier:
+                undo = factors[(earlier // 2 - 1) * tree.n_points + q].inverses[earlier % 2]
+            own.lost_credit = -tree.points[q].weight * undo / (1 - t)
+            for side in range(2):
+                share = passed[2 + 2 * j + side]
+                factor = t + (1 - t) * share
+                own.inverses[side] = 1 / factor
+                own.live[side], own.lost[side] = factor * undo, (1 - t) * share * undo
+                own.live_credit[side] = (
+                    tree.points[q].weight * undo * (passed[earlier] - share) * own.inverses[side]
+                )
+
+
+cdef inline void mark_live(Tree tree, const Step* steps, const Split* splits, const Bytes* bins,
+                           Bytes* live) noexcept nogil:
+    cdef Py_ssize_t j
+    cdef Bytes right, own, before
+    for j in range(tree.n_splits):
+        own, before = bins[steps[j].feature], live[tree.forks[j].earlier]
+        if steps[j].shift:
+            right = bytes_greater(add_wrapping(own, as_bytes(ints_of(steps[j].shift))),
+                                  as_bytes(ints_of(steps[j].limit)))
+        else:
+            right = test_bits(splits[j].also_right, own)
+        live[2 + 2 * j], live[3 + 2 * j] = before & ~right, before & right
+
+
+cdef inline void pass_down(Tree tree, Scratch scratch) noexcept nogil:
+    """Find `reach` at every leaf. On a player that is already lost, f_j shrinks by the share."""
+    cdef Py_ssize_t j, q, n_points = tree.n_points
+    cdef const Factors* factors
+    cdef Doubles* left
+    cdef Doubles* right
+    cdef Doubles above, left_share, right_share
+    cdef Bytes before, goes_left, goes_right
+    for q in range(n_points):
+        scratch.reach[q] = doubles_of(1)
+    for j in range(tree.n_splits):
+        factors, before = scratch.factors + j * n_points, scratch.live[tree.forks[j].earlier]
+        goes_left, goes_right = scratch.live[2 + 2 * j], scratch.live[3 + 2 * j]
+        left_share = doubles_of(tree.forks[j].shares[0])
+        right_share = doubles_of(tree.forks[j].shares[1])
+        left = scratch.reach + tree.forks[j].leaf * n_points
+        right = scratch.reach + (j + 1) * n_points
+        for q in range(n_points):
+            above = left[q]
+            left[q] = above * pick(before, choose(goes_left, factors[q].live[0],
+                                                  factors[q].lost[0]), left_share)
+            right[q] = above * pick(before, choose(goes_right, factors[q].live[1],
+                                                   factors[q].lost[1]), right_share)
+
+
+cdef inline void weigh_leaves(Tree tree, const double* values, Py_ssize_t width,
+                              Scratch scratch) noexcept nogil:
+    cdef Py_ssize_t leaf, cell
+    cdef Doubles value
+    for leaf in range(tree.n_splits + 1):
+        value = doubles_of(values[leaf * width])
+        for cell in range(leaf * tree.n_points, (leaf + 1) * tree.n_points):
+            scratch.sums[cell] = scratch.reach[cell] * value
+
+
+cdef inline void pass_up(Tree tree, Scratch scratch, Doubles* credits) noexcept nogil:
+    """Undo the splits, last first, merging their sums. A player that was lost earns no more."""
+    cdef Py_ssize_t j, q, n_points = tree.n_points
+    cdef const Factors* factors
+    cdef Doubles* left
+    cdef Doubles* right
+    cdef Doubles credit
+    cdef Bytes goes_right
+    for j in reversed(range(tree.n_splits)):
+        factors, goes_right = scratch.factors + j * n_points, scratch.live[3 + 2 * j]
+        left = scratch.sums + tree.forks[j].leaf * n_points
+        right = scratch.sums + (j + 1) * n_points
+        credit = doubles_of(0)
+        for q in range(n_points):
+            credit += (
+                left[q] * choose(goes_right, factors[q].lost_credit, factors[q].live_credit[0])
+                + right[q] * choose(goes_right, factors[q].live_credit[1], factors[q].lost_credit)
+            )
+            left[q] += right[q]
+        credits[tree.forks[j].player] += pick(scratch.live[tree.forks[j].earlier], credit,
+                                              doubles_of(0))
+
+
+cdef inline Doubles pick(Bytes mask, Doubles if_set, Doubles if_clear) noexcept nogil:
+    return pick_doubles(as_ints(mask), if_set, if_clear)
+
+
+cdef inline Doubles choose(Bytes mask, double if_set, double if_clear) noexcept nogil:
+    return pick(mask, doubles_of(if_set), doubles_of(if_clear))
