@@ -9,9 +9,10 @@ from ..regressor import Regressor
 from ..typing import Features, Floats, Seed
 from .base import BoostedTrees
 from .contributions import TreeContributions
+from .export import TreeExport
 
 
-class BoostedTreesClassifier(Classifier, BoostedTrees, TreeContributions):
+class BoostedTreesClassifier(Classifier, BoostedTrees, TreeContributions, TreeExport):
     """Gradient-boosted trees for binary, multiclass and multi-label targets.
 
     It takes every parameter of scikit-learn's `HistGradientBoostingClassifier`.
@@ -189,7 +190,7 @@ class BoostedTreesClassifier(Classifier, BoostedTrees, TreeContributions):
         return map(self._probabilities, self._staged_raw(X))
 
 
-class BoostedTreesRegressor(Regressor, BoostedTrees, TreeContributions):
+class BoostedTreesRegressor(Regressor, BoostedTrees, TreeContributions, TreeExport):
     """Gradient-boosted trees for one or several numeric targets.
 
     It takes every parameter of scikit-learn's `HistGradientBoostingRegressor`. The parameters and

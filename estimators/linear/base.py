@@ -13,6 +13,7 @@ from .._core.linear import Matrix, scores
 from .._core.losses import Logistic, Loss, Softmax, Tweedie
 from ..classifier import Classifier
 from ..contributions import LinearContributions
+from ..export import LinearExport
 from ..holdout import split_rows
 from ..inputs import Labelled, Table
 from ..inputs.design import coefficient_names, design_matrix, offset_columns, refuse_non_finite
@@ -25,7 +26,7 @@ from .solve import solve
 THRESHOLD_SHARE = 0.2  # of the rows, held out to tune thresholds
 
 
-class LinearModel(LinearContributions):
+class LinearModel(LinearContributions, LinearExport):
     """Turns data into a `Problem`, and its `Solution` into fitted attributes."""
 
     l1_regularization: float

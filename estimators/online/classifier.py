@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from ..classifier import Classifier
 from ..contributions import LinearContributions
+from ..export import LinearExport
 from ..heads import Head, MultiLabelHead
 from ..heads.classes import SingleLabelHead, find_classes
 from ..heads.labels import Labels, read_labels
@@ -20,7 +21,7 @@ from .training import Plan
 LABEL_TYPES = (int, float, str, np.generic)
 
 
-class OnlineClassifier(Classifier, StreamModel, LinearContributions):
+class OnlineClassifier(Classifier, StreamModel, LinearContributions, LinearExport):
     """A linear classifier that learns by gradient steps, from a data set or from a stream.
 
     It works towards the least ``sum_i s_i * loss_i + l2 / 2 * |w|^2 + l1 * |w|_1`` over the rows

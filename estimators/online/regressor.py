@@ -3,6 +3,7 @@
 from typing import Self
 
 from ..contributions import LinearContributions
+from ..export import LinearExport
 from ..heads import Head
 from ..optimizers import Optimizer
 from ..regressor import Regressor
@@ -10,7 +11,7 @@ from ..typing import Features, Floats, Seed, Target, Weights
 from .stream import StreamModel
 
 
-class OnlineRegressor(Regressor, StreamModel, LinearContributions):
+class OnlineRegressor(Regressor, StreamModel, LinearContributions, LinearExport):
     """A linear regressor that learns by gradient steps, from a data set or from a stream.
 
     It works towards the least ``sum_i s_i * loss_i + l2 / 2 * |w|^2 + l1 * |w|_1`` over the rows
