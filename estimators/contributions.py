@@ -1,5 +1,7 @@
 """Splitting raw scores into a term for each column of X."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from .base import Estimator
@@ -33,7 +35,9 @@ class Explainable(Estimator):
         if table.n_rows:
             self._fill_contributions(table, terms)
         if table.offset is not None:
-            terms[:, :, self._schema.offset_position] = table.offset[:, np.newaxis]
+            terms[:, :, self._schema.offset_position] = np.outer(
+                table.offset, self.head_.offset_mask
+            )
         return terms[:, 0] if terms.shape[1] == 1 else terms
 
     def _fill_contributions(self, table: Table, terms: Floats) -> None:
@@ -48,6 +52,11 @@ class LinearContributions(Explainable):
         coef, intercept = linear_weights(self)
         _fill_products(table, self._schema, coef, terms)
         terms[:, :, -1] = intercept
+
+
+def column_names(schema: Schema) -> Sequence[str]:
+    """Return the names of the columns of X, which are `x0`, `x1`, ... if it had none."""
+    return schema.names or [f"x{position}" for position in range(schema.n_columns)]
 
 
 def linear_weights(model: Estimator) -> tuple[Floats, Floats]:

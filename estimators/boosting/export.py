@@ -1,6 +1,14 @@
-"""A forest as ONNX nodes."""
+"""A forest as ONNX nodes.
 
-from itertools import groupby
+Every split becomes `feature <= threshold`, and a subset of levels becomes a feature of zeros and
+ones. `TreeEnsemble` has a test of membership, but onnxruntime 1.22 and onnx's own evaluator both
+get it wrong.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import groupby, pairwise
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -9,113 +17,143 @@ from ..export import Exportable
 from ..typing import Array, Floats, Integers
 from .branches import link_nodes
 from .forest import Forest
-from .statistics import Statistics
 
 if TYPE_CHECKING:
     from ..export.columns import Columns
     from ..export.graph import Graph, Value
 
-BRANCH_LEQ, BRANCH_MEMBER = 0, 6
-GATHERED_TREES = 16  # whose vectors are held in memory at once
+# These two bound the memory that a row takes at run time.
+SUBSETS_AT_ONCE = 512
+VECTORS_AT_ONCE = 16
 
 
 class TreeExport(Exportable):
-    """One `TreeEnsemble` in float64, so that every value falls on the same side as in `predict`."""
+    """`TreeEnsemble` in float64, so that every value falls on the same side as in `predict`."""
 
     _forest: Forest
 
     def _raw_nodes(self, graph: "Graph", columns: "Columns") -> "Value":
-        forest = self._forest
-        n_trees, n_leaves = len(forest.n_splits), len(forest.values)
-        trees = np.repeat(np.arange(n_trees), forest.n_splits + 1)
-        values = forest.values * forest.tree_weights[trees, np.newaxis]
-        if forest.width == 1:
-            outputs = trees % forest.trees_per_round
-            return _ensemble(forest, columns, outputs, values[:, 0]) + forest.baseline
-        # A leaf of that operator has one number, so each tree reports its leaf instead.
-        leaves = _ensemble(forest, columns, trees, np.arange(n_leaves, dtype=float)).cast(np.int64)
-        table, raw = graph.constant(values), graph.constant(forest.baseline)
-        for some in np.split(np.arange(n_trees), range(GATHERED_TREES, n_trees, GATHERED_TREES)):
-            raw += table.then("Gather", leaves.take(some)).then("ReduceSum", [1], keepdims=0)
+        raw = graph.constant(self._forest.baseline)
+        for part in _Writer(self._forest, columns).scores():
+            raw += part
         return raw
 
 
-def _ensemble(forest: Forest, columns: "Columns", targets: Integers, weights: Floats) -> "Value":
-    """Return each target's sum of the weights of the leaves reached. The true branch is left."""
-    roots, children = link_nodes(forest)
-    n_splits, is_bare = len(children), roots >= len(children)
-    # A tree without splits is written as one whose branches both lead to its leaf.
-    children = np.concatenate([children, np.repeat(roots[is_bare], 2).reshape(-1, 2)])
-    roots[is_bare] = np.arange(n_splits, len(children))
-    splits = np.append(forest.splits, np.zeros(is_bare.sum(), forest.splits.dtype))
-    is_leaf, by_subset = children >= n_splits, np.isnan(splits["threshold"])
-    places = children - n_splits * is_leaf
-    features, feature_ids = _features(forest.statistics, columns, splits["feature"], by_subset)
-    members = _left_codes(splits[by_subset], columns)
-    return features.then(
-        "TreeEnsemble",
-        n_targets=int(targets.max()) + 1,
-        tree_roots=roots.tolist(),
-        nodes_featureids=feature_ids.tolist(),
-        nodes_modes=np.where(by_subset, BRANCH_MEMBER, BRANCH_LEQ).astype(np.uint8),
-        nodes_splits=np.where(by_subset, 0.0, splits["threshold"]),
-        nodes_missing_value_tracks_true=((splits["also_right"] & 1 == 0) * 1).tolist(),
-        membership_values=members if len(members) else None,
-        nodes_truenodeids=places[:, 0].tolist(),
-        nodes_trueleafs=(is_leaf[:, 0] * 1).tolist(),
-        nodes_falsenodeids=places[:, 1].tolist(),
-        nodes_falseleafs=(is_leaf[:, 1] * 1).tolist(),
-        leaf_targetids=targets.tolist(),
-        leaf_weights=weights,
-    )
+@dataclass
+class _Writer:
+    """Writes runs of consecutive trees, which share the features that have thresholds."""
 
+    forest: Forest
+    columns: "Columns"
 
-def _left_codes(splits: Array, columns: "Columns") -> Floats:
-    """List the codes that each subset split sends left, with NaN after each split's."""
-    codes = np.arange(64, dtype=np.uint64)
-    n_levels = np.array([len(columns.schema.levels[j]) for j in splits["feature"].tolist()])
-    goes_left = (splits["also_right"][:, np.newaxis] >> codes & 1 == 0) & (
-        codes <= n_levels[:, np.newaxis]
-    )
-    _, places = np.nonzero(np.column_stack([goes_left, np.ones(len(splits), bool)]))
-    return np.append(codes, np.nan)[places]
+    def __post_init__(self) -> None:
+        splits = self.forest.splits
+        self.starts = np.append(0, np.cumsum(self.forest.n_splits))
+        self.roots, self.children = link_nodes(self.forest)
+        self.by_subset = np.isnan(splits["threshold"])
+        ordered = np.unique(splits["feature"][~self.by_subset])
+        self.ordered = ordered if len(ordered) else np.array([0])  # a run may split on nothing
 
+    def scores(self) -> Iterator["Value"]:
+        """Yield matrices whose sum is that of the trees."""
+        forest = self.forest
+        n_subsets = np.append(0, np.cumsum(self.by_subset))[self.starts[1:]]
+        runs = n_subsets // SUBSETS_AT_ONCE
+        bounds = [*np.unique(runs, return_index=True)[1].tolist(), len(runs)]
+        for first, stop in pairwise(bounds):
+            trees = np.repeat(np.arange(first, stop), forest.n_splits[first:stop] + 1)
+            values = forest.values[self.starts[first] + first : self.starts[stop] + stop]
+            values = values * forest.tree_weights[trees, np.newaxis]
+            if forest.width == 1:
+                n_outputs = len(forest.baseline)
+                yield self._ensemble(first, stop, n_outputs, trees % n_outputs, values[:, 0])
+            else:
+                yield from self._vectors(first, stop, trees, values)
 
-def _features(
-    statistics: Statistics, columns: "Columns", read: Array, by_subset: Array
-) -> tuple["Value", Integers]:
-    """Return a matrix of the features that splits read, and each split's column in it."""
-    schema, graph = columns.schema, columns.graph
-    keys, places = np.unique(2 * read.astype(np.int64) + by_subset, return_inverse=True)
-    used = [divmod(key, 2) for key in keys.tolist()]
+    def _vectors(self, first: int, stop: int, trees: Integers, values: Floats) -> Iterator["Value"]:
+        """A leaf of the operator holds one number, so each tree reports its leaf instead."""
+        n_trees, numbers = stop - first, np.arange(len(values), dtype=np.float64)
+        leaves = self._ensemble(first, stop, n_trees, trees - first, numbers).cast(np.int64)
+        table = self.columns.graph.constant(values)
+        for some in np.split(np.arange(n_trees), range(VECTORS_AT_ONCE, n_trees, VECTORS_AT_ONCE)):
+            yield table.then("Gather", leaves.take(some)).then("ReduceSum", [1], keepdims=0)
 
-    def source(feature: tuple[int, int]) -> tuple[str, int]:
-        if feature[0] >= schema.n_columns:
-            return "cross", (feature[0] - schema.n_columns) // statistics.values.shape[1]
-        return ("levels", feature[0]) if feature[0] in schema.levels else ("numbers", 0)
+    def _ensemble(
+        self, first: int, stop: int, n_targets: int, targets: Integers, weights: Floats
+    ) -> "Value":
+        """Return each target's sum of the weights of the leaves reached. True is to the left."""
+        own = slice(self.starts[first], self.starts[stop])
+        splits, roots = self.forest.splits[own], self.roots[first:stop]
+        features, feature_ids = self._features(splits)
+        # A tree without splits is written as one whose branches both lead to its leaf.
+        is_bare = roots >= len(self.children)
+        children = np.concatenate([self.children[own], roots[is_bare].repeat(2).reshape(-1, 2)])
+        roots = np.where(is_bare, len(splits) + is_bare.cumsum() - 1, roots - own.start)
+        splits = np.append(splits, np.zeros(is_bare.sum(), splits.dtype))
+        is_leaf = (children >= len(self.children)).astype(np.intp)
+        places = children - own.start - is_leaf * (len(self.children) + first)
+        return features.then(
+            "TreeEnsemble",
+            n_targets=n_targets,
+            tree_roots=roots.tolist(),
+            nodes_featureids=np.pad(feature_ids, (0, is_bare.sum())).tolist(),
+            nodes_modes=np.zeros(len(splits), np.uint8),  # BRANCH_LEQ
+            nodes_splits=np.where(np.isnan(splits["threshold"]), 0.5, splits["threshold"]),
+            nodes_missing_value_tracks_true=(~splits["also_right"] & 1).tolist(),
+            nodes_truenodeids=places[:, 0].tolist(),
+            nodes_trueleafs=is_leaf[:, 0].tolist(),
+            nodes_falsenodeids=places[:, 1].tolist(),
+            nodes_falseleafs=is_leaf[:, 1].tolist(),
+            leaf_targetids=targets.tolist(),
+            leaf_weights=weights,
+        )
 
-    parts = []
-    for (kind, number), run in groupby(used, source):
-        features, as_subsets = np.array(list(run)).T
-        if kind == "numbers":
-            parts.append(columns.numbers(features.tolist()))
-        elif kind == "levels":  # subsets test the code; thresholds, the level's position or NaN
-            codes = np.arange(len(schema.levels[number]) + 1.0)[:, np.newaxis]
-            table = np.where(as_subsets, codes, np.where(codes > 0, codes - 1, np.nan))
-            parts.append(graph.look_up(table, columns.codes(number)))
-        else:
-            wanted = (features - schema.n_columns) % statistics.values.shape[1]
-            parts.append(_derived(statistics, statistics.crosses[number], wanted, columns))
-    return graph.side_by_side(parts), places
+    def _features(self, splits: Array) -> tuple["Value", Integers]:
+        """Return a matrix of what the splits compare, and each split's column in it."""
+        parts, width = list(self._ordered_features), len(self.ordered)
+        places = np.searchsorted(self.ordered, splits["feature"])
+        by_subset = np.isnan(splits["threshold"])
+        for column in np.unique(splits["feature"][by_subset]).tolist():
+            own = by_subset & (splits["feature"] == column)
+            subsets, numbers = np.unique(splits["also_right"][own], return_inverse=True)
+            codes = np.arange(len(self.columns.schema.levels[column]) + 1, dtype=np.uint64)
+            goes_right = (subsets >> codes[:, np.newaxis] & 1).astype(bool)
+            parts.append(self.columns.codes(column).rows_of(goes_right).cast(np.float64))
+            places[own] = width + numbers
+            width += len(subsets)
+        return self.columns.graph.side_by_side(parts), places
 
+    @cached_property
+    def _ordered_features(self) -> list["Value"]:
+        """The features with thresholds, as matrices: numbers, positions of levels, statistics."""
+        schema, width = self.columns.schema, self.forest.statistics.values.shape[1]
 
-def _derived(statistics: Statistics, cross: Array, wanted: Integers, columns: "Columns") -> "Value":
-    """Return some of a cross's statistics, which are zeros for a key that training did not see."""
-    first, second, radix, base = cross.tolist()
-    keys = statistics.keys - base
-    is_own = (keys >= 0) & (keys < (len(columns.schema.levels[first]) + 1) * radix)
-    key = columns.codes(first)
-    if second >= 0:
-        key = key * radix + columns.codes(second)
-    table = np.pad(statistics.values[is_own][:, wanted], [(1, 0), (0, 0)])
-    return columns.graph.look_up(table, key.position_in(keys[is_own])).cast(np.float64)
+        def source(feature: int) -> tuple[str, int]:
+            if feature >= schema.n_columns:
+                return "cross", (feature - schema.n_columns) // width
+            return ("levels", feature) if feature in schema.levels else ("numbers", 0)
+
+        parts = []
+        for (kind, number), run in groupby(self.ordered.tolist(), source):
+            if kind == "numbers":
+                parts.append(self.columns.numbers(list(run)))
+            elif kind == "levels":
+                positions = np.append(np.nan, np.arange(len(schema.levels[number])))
+                parts.append(self.columns.codes(number).rows_of(positions[:, np.newaxis]))
+            else:
+                parts.append(
+                    self._statistics(number, [(j - schema.n_columns) % width for j in run])
+                )
+        return parts
+
+    def _statistics(self, cross: int, wanted: list[int]) -> "Value":
+        """Return some of a cross's statistics, which are zeros for a key unseen in training."""
+        statistics, columns = self.forest.statistics, self.columns
+        first, second, radix, base = statistics.crosses[cross].tolist()
+        keys = statistics.keys - base
+        is_own = (keys >= 0) & (keys < (len(columns.schema.levels[first]) + 1) * radix)
+        key = columns.codes(first)
+        if second >= 0:
+            key = key * radix + columns.codes(second)
+        table = np.pad(statistics.values[is_own][:, wanted], [(1, 0), (0, 0)])
+        return key.position_in(keys[is_own]).rows_of(table).cast(np.float64)

@@ -49,7 +49,7 @@ class Exportable(Estimator):
         columns = Columns(graph, self._schema, dtype)
         raw = self._raw_nodes(graph, columns)
         if (position := self._schema.offset_position) is not None:
-            raw += columns.numbers([position])
+            raw += columns.numbers([position]) * self.head_.offset_mask
         return graph.finish(
             type(self).__name__, head_outputs(self.head_, raw), describe(self.head_)
         )

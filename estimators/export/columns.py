@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
+from ..contributions import column_names
 from ..inputs import Schema
 from ..inputs.columns import exceeds_floats
 from .graph import Graph, Value
 
 FLOAT, TEXT = np.dtype(np.float64), np.dtype(object)
-NUMBER_TYPES = [np.dtype(code) for code in "? i1 i2 i4 i8 u1 u2 u4 u8 f4 f8".split()]
+NUMBER_TYPES = [np.dtype(code) for code in "?bhiqBHIQfd"]
 HALF = 2**32  # of a 64-bit integer
 
 
@@ -29,7 +30,7 @@ class Columns:
         if schema.names is None and len(set(self._types)) == 1:
             self._matrix = graph.input("X", self._types[0], schema.n_columns)
         else:
-            names = _column_names(schema)
+            names = column_names(schema)
             self._inputs = [graph.input(*pair, 1) for pair in zip(names, self._types, strict=True)]
 
     def numbers(self, positions: Sequence[int]) -> Value:
@@ -68,10 +69,6 @@ class Columns:
         return high + (low.cast(FLOAT) - float(origin % HALF))
 
 
-def _column_names(schema: Schema) -> Sequence[str]:
-    return schema.names or [f"x{position}" for position in range(schema.n_columns)]
-
-
 def _choose_types(schema: Schema, dtype: Any) -> list[np.dtype[Any]]:
     """Return each column's type. One `dtype` for all applies to the columns of numbers."""
     is_common = dtype is not None and not isinstance(dtype, Mapping)
@@ -84,7 +81,7 @@ def _choose_types(schema: Schema, dtype: Any) -> list[np.dtype[Any]]:
     for position, kind in schema.kinds.items():
         types[position] = TEXT if kind == "strings" else FLOAT
     if isinstance(dtype, Mapping):
-        positions = {name: position for position, name in enumerate(_column_names(schema))}
+        positions = {name: position for position, name in enumerate(column_names(schema))}
         for name, wanted in dtype.items():
             if name not in positions or positions[name] in schema.kinds:
                 raise ValueError(f"dtype names {name!r}, which is not a column of numbers in X.")
@@ -92,9 +89,8 @@ def _choose_types(schema: Schema, dtype: Any) -> list[np.dtype[Any]]:
     for position, levels in schema.levels.items():
         with np.errstate(invalid="ignore", over="ignore"):
             if levels.astype(types[position]).tolist() != levels.tolist():
-                raise ValueError(
-                    f"dtype {types[position]} cannot hold the levels of {schema.describe(position)}."
-                )
+                column = schema.describe(position)
+                raise ValueError(f"dtype {types[position]} cannot hold the levels of {column}.")
     return types
 
 

@@ -39,6 +39,10 @@ class Value:
         """Return some columns of a matrix, or a single one as a vector."""
         return self.then("Gather", np.asarray(positions, np.int64), axis=1)
 
+    def rows_of(self, table: Array) -> "Value":
+        """Return `table[self]`."""
+        return self.graph.apply("Gather", table, self)
+
     def position_in(self, keys: Array) -> "Value":
         """Return each entry's position among the keys, counted from 1, or 0 if it is not there."""
         positions, absent = np.arange(1, len(keys) + 1), np.array([0])
@@ -91,21 +95,14 @@ class Graph:
 
     def apply(self, operator: str, *inputs: Any, **attributes: Any) -> Value:
         """Add a node. Inputs that are not values become constants, and arrays become tensors."""
-        return self.apply_many(1, operator, *inputs, **attributes)[0]
-
-    def apply_many(self, n: int, operator: str, *inputs: Any, **attributes: Any) -> list[Value]:
-        """Add a node that has `n` outputs."""
         names = [(item if isinstance(item, Value) else self.constant(item)).name for item in inputs]
-        outputs = [self._claim(f"{operator}_{next(self._numbers)}") for _ in range(n)]
+        n_results = 2 if operator == "TopK" else 1  # its indices must be named too
+        results = [self._claim(f"{operator}_{next(self._numbers)}") for _ in range(n_results)]
         for key, item in attributes.items():
             attributes[key] = _tensor(item) if isinstance(item, np.ndarray) else item
         domain = "ai.onnx.ml" if operator in ML_OPERATORS else ""
-        self._nodes.append(helper.make_node(operator, names, outputs, domain=domain, **attributes))
-        return [Value(self, name) for name in outputs]
-
-    def look_up(self, table: Array, rows: Value) -> Value:
-        """Return `table[rows]`."""
-        return self.apply("Gather", table, rows, axis=0)
+        self._nodes.append(helper.make_node(operator, names, results, domain=domain, **attributes))
+        return Value(self, results[0])
 
     def side_by_side(self, matrices: Sequence[Value]) -> Value:
         return matrices[0] if len(matrices) == 1 else self.apply("Concat", *matrices, axis=1)

@@ -7,6 +7,7 @@ import numpy as np
 from .. import heads
 from ..heads import Head
 from ..heads.base import drop_single_axis
+from ..heads.calibration import CalibratedHead
 from ..heads.classification import ClassificationHead, ThresholdHead
 from ..heads.links import MAX_EXPONENT, MAX_LOGIT
 from ..heads.regression import NumericHead
@@ -47,7 +48,7 @@ def _classes(head: ClassificationHead, raw: Value) -> Output:
         return Output(raw.then("Greater", head._cutoffs).cast(dtype), dtype, (head.n_outputs_,))
     else:
         chosen = raw.then("Greater", head._cutoffs).cast(np.int64).take(0)
-    return Output(raw.graph.look_up(head.classes_, chosen), head.classes_.dtype, ())
+    return Output(chosen.rows_of(head.classes_), head.classes_.dtype, ())
 
 
 def _probabilities(head: ClassificationHead, raw: Value) -> Output:
@@ -62,7 +63,25 @@ def _numbers(head: Head, raw: Value) -> Value:
     """Return a regressor's prediction as a matrix."""
     if isinstance(head, NumericHead):
         return raw.then("Exp") if head.has_log_link else raw
-    raise ValueError(f"to_onnx cannot export the head {type(head).__name__}.")
+    assert isinstance(head, CalibratedHead)
+    scores = raw * head.slopes_ + head.shifts_
+    first = scores.take([0])
+    match head:
+        case heads.QuantileHead():
+            return scores.then("TopK", [head.n_outputs_], largest=0)
+        case heads.LogNormalHead():
+            return (first + (scores.take([1]) * 2.0).then("Exp") * 0.5).then("Exp")
+        case heads.NormalHead() | heads.StudentTHead():
+            return first
+        case heads.GammaHead() | heads.PoissonHead() | heads.NegativeBinomialHead():
+            return first.then("Exp")
+        case heads.BetaHead() | heads.BinomialHead():
+            return _sigmoid(first)
+        case heads.DirichletHead() | heads.DirichletMultinomialHead():
+            return scores.take(range(head.n_outputs_ - 1)).then("Softmax", axis=1)
+        case heads.MultivariateNormalHead():
+            return scores.take(range(head.n_columns_))
+    raise ValueError(f"to_onnx has no nodes for the head {type(head).__name__}.")
 
 
 def _sigmoid(raw: Value) -> Value:

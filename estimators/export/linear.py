@@ -18,5 +18,5 @@ def linear_scores(graph: Graph, columns: Columns, coef: Floats, intercept: Float
         raw += columns.numbers(numeric).then("MatMul", weights[starts[numeric]])
     for j in schema.levels:
         table = np.pad(weights[starts[j] : starts[j + 1]], [(1, 0), (0, 0)])
-        raw += graph.look_up(table, columns.codes(j))
+        raw += columns.codes(j).rows_of(table)
     return raw

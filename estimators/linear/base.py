@@ -54,6 +54,10 @@ class LinearModel(LinearContributions, LinearExport):
         return coefficient_names(self._schema)
 
     def _raw_scores(self, table: Table) -> Floats:
+        if table.n_rows == 1:
+            row = self._schema.one_row.scores(table.values, self.coef_, self.intercept_)
+            if row is not None:
+                return row
         design = design_matrix(table, self._schema)
         if design.size < self.coef_.size and self._schema.offset_position is None:
             with np.errstate(invalid="ignore"):  # for a few rows, stacking the weights costs most

@@ -61,7 +61,7 @@ def check(model, X, dtype=None):
     for name, found in zip(methods, run(proto, X), strict=True):
         expected = getattr(model, name)(X)
         if name == "predict" and is_classifier(model):
-            assert_array_equal(found, expected, strict=True)
+            assert_array_equal(found, expected, strict=expected.dtype.kind != "U")
         else:
             assert_allclose(found, expected, rtol=1e-11, atol=1e-12, strict=True)
     return proto
@@ -101,6 +101,36 @@ def test_thresholds_and_forms_of_labels(model):
     model.fit(X, [np.array(["a", "b", "c"])[row].tolist() for row in Y])
     chosen = run(model.to_onnx(), X)[0]
     assert [model.labels_[row == 1].tolist() for row in chosen] == model.predict(X)
+
+
+def target_for(head, y):
+    share, counts = 1 / (1 + np.exp(-y)), np.round(np.exp(y / 2))
+    pairs = {
+        "BinomialHead": [counts, 1 + counts[::-1]],
+        "DirichletHead": [share / 2, share / 2, 1 - share],
+        "DirichletMultinomialHead": [counts, 1 + counts[::-1], counts % 3],
+        "MultivariateNormalHead": [y, y + y[::-1]],
+    }
+    if head in pairs:
+        return np.column_stack(pairs[head])
+    return counts if head in ("PoissonHead", "NegativeBinomialHead") else share
+
+
+OF_NUMBERS = [
+    name
+    for name in heads.__all__
+    if name not in ("Head", "DistributionHead", "BinaryHead", "MultiClassHead", "MultiLabelHead")
+]
+
+
+@pytest.mark.parametrize("model", [REGRESSORS[0], REGRESSORS[2]])
+@pytest.mark.parametrize("head", OF_NUMBERS)
+def test_every_head_of_numbers(model, head):
+    X, y = smooth(300)
+    X[:, 5] /= 10
+    model = clone(model).set_params(head=getattr(heads, head)(), offset_column=5)
+    check(model.fit(X, target_for(head, y)), X)
+    assert_allclose(model.predict_contributions(X).sum(axis=-1), model.predict_raw(X), atol=1e-10)
 
 
 def test_extreme_probabilities_keep_their_digits():
@@ -163,6 +193,17 @@ def test_frames_in_linear_models(model):
     proto = check(clone(model).fit(X, y), every_kind(300, 1)[0])
     assert [entry.name for entry in proto.graph.input] == [name or "_" for name in X]
     assert [entry.name for entry in proto.graph.output] == ["prediction_", "raw_"]
+
+
+@pytest.mark.parametrize("multi_output", ["shared", "separate"])
+def test_more_subsets_than_one_operator_takes(multi_output):
+    generator = np.random.default_rng(0)
+    X, y = generator.integers(20, size=(2000, 3)), generator.integers(3, size=2000)
+    model = hw.BoostedTreesClassifier(
+        max_iter=40, categorical_features=[0, 1, 2], multi_output=multi_output, n_jobs=1
+    )
+    nodes = check(model.fit(X, y), X + 1).graph.node
+    assert sum(node.op_type == "TreeEnsemble" for node in nodes) > 1
 
 
 def test_frames_in_trees_with_subsets_statistics_and_pairs():
