@@ -1,0 +1,97 @@
+"""Which columns a model relies on."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+from matplotlib.axes import Axes
+from numpy.typing import ArrayLike
+from sklearn.utils.validation import check_is_fitted
+
+from ..contributions import column_names
+from ..typing import Features
+from .base import FALL, NEUTRAL, Display, largest, shorten
+
+
+class ImportanceDisplay(Display):
+    """A bar for each of the most important columns.
+
+    Parameters
+    ----------
+    importances : array-like of shape (n_features,)
+        Any measure, such as the `importances_mean` of `permutation_importance`.
+    feature_names : sequence of str
+        The name of each column.
+    measure_name : str
+        The label of the axis.
+
+    Attributes
+    ----------
+    bars_ : matplotlib.container.BarContainer
+        The bars, longest first, and then one for the sum of any others.
+    """
+
+    def __init__(
+        self,
+        *,
+        importances: ArrayLike,
+        feature_names: Sequence[str],
+        measure_name: str = "Importance",
+    ) -> None:
+        self.importances, self.feature_names = np.asarray(importances, float), feature_names
+        self.measure_name = measure_name
+
+    @classmethod
+    def from_estimator(
+        cls,
+        estimator: Any,
+        X: Features = None,
+        *,
+        max_features: int | None = 20,
+        ax: Axes | None = None,
+    ) -> Self:
+        """Plot the importances of a fitted model.
+
+        Parameters
+        ----------
+        estimator : estimator
+            Any with `predict_contributions` if X is given, and otherwise trees.
+        X : array-like, sparse matrix or data frame, optional
+            With rows, a column's importance is the mean distance of its contributions from
+            their mean, averaged over the outputs. Without, it is `feature_importances_`.
+        max_features : int or None, default=20
+            The most columns that get a bar of their own.
+        ax : matplotlib.axes.Axes, optional
+            Where to draw; by default, a new figure.
+        """
+        check_is_fitted(estimator)
+        if X is not None:
+            terms = estimator.predict_contributions(X)[..., :-1]
+            if not len(terms):
+                raise ValueError("X has no rows from which to judge importances.")
+            terms -= terms.mean(axis=0)  # or a linear term would grow with its column's origin
+            importances = np.atleast_2d(np.abs(terms, out=terms).mean(axis=0)).mean(axis=0)
+            measure = "Mean absolute contribution, centred"
+        elif hasattr(estimator, "feature_importances_"):
+            importances, measure = estimator.feature_importances_, "Share of the splits' gain"
+        else:
+            raise ValueError(f"The importances of {type(estimator).__name__} need rows. Pass X.")
+        names = column_names(estimator._schema)
+        display = cls(importances=importances, feature_names=names, measure_name=measure)
+        return display.plot(ax, max_features=max_features)
+
+    def plot(self, ax: Axes | None = None, *, max_features: int | None = 20) -> Self:
+        """Draw on `ax`, or in a new figure."""
+        shown, rest = largest(self.importances, max_features)
+        labels = [shorten(self.feature_names[j]) for j in shown]
+        lengths, colours = self.importances[shown].tolist(), [FALL] * len(shown)
+        if len(rest):
+            labels.append(f"{len(rest):,} more")
+            lengths.append(self.importances[rest].sum())
+            colours.append(NEUTRAL)
+        ax = self._open_bars(ax, labels)
+        self.bars_ = ax.barh(range(len(labels)), lengths, 0.7, color=colours)
+        ax.bar_label(self.bars_, fmt="{:.3g}", padding=3, fontsize="small")
+        ax.margins(x=0.12)
+        ax.set_xlabel(self.measure_name)
+        return self
