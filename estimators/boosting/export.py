@@ -25,6 +25,9 @@ if TYPE_CHECKING:
 # These two bound the memory that a row takes at run time.
 SUBSETS_AT_ONCE = 512
 VECTORS_AT_ONCE = 16
+# onnxruntime 1.22 takes a root for a leaf if its children, a split and a leaf, have the same
+# number. Two unused leaves in front keep those numbers apart.
+SPARE_LEAVES = 2
 
 
 class TreeExport(Exportable):
@@ -85,18 +88,21 @@ class _Writer:
         own = slice(self.starts[first], self.starts[stop])
         splits, roots = self.forest.splits[own], self.roots[first:stop]
         features, feature_ids = self._features(splits)
-        # A tree without splits is written as one whose branches both lead to its leaf.
-        is_bare = roots >= len(self.children)
-        children = np.concatenate([self.children[own], roots[is_bare].repeat(2).reshape(-1, 2)])
+        children, is_bare = self.children[own], roots >= len(self.children)
+        # A tree without splits gets one that sends every row left, to its leaf.
+        trivial = np.zeros(is_bare.sum(), splits.dtype)
+        trivial["threshold"] = np.inf
+        first_leaf = len(self.children) + own.start + first - SPARE_LEAVES
+        ends = np.column_stack([roots[is_bare], np.full(len(trivial), first_leaf)])
         roots = np.where(is_bare, len(splits) + is_bare.cumsum() - 1, roots - own.start)
-        splits = np.append(splits, np.zeros(is_bare.sum(), splits.dtype))
-        is_leaf = (children >= len(self.children)).astype(np.intp)
-        places = children - own.start - is_leaf * (len(self.children) + first)
+        is_leaf = np.vstack([children >= len(self.children), np.ones_like(ends)])
+        places = np.vstack([children, ends]) - np.where(is_leaf, first_leaf, own.start)
+        splits = np.append(splits, trivial)
         return features.then(
             "TreeEnsemble",
             n_targets=n_targets,
             tree_roots=roots.tolist(),
-            nodes_featureids=np.pad(feature_ids, (0, is_bare.sum())).tolist(),
+            nodes_featureids=np.pad(feature_ids, (0, len(trivial))).tolist(),
             nodes_modes=np.zeros(len(splits), np.uint8),  # BRANCH_LEQ
             nodes_splits=np.where(np.isnan(splits["threshold"]), 0.5, splits["threshold"]),
             nodes_missing_value_tracks_true=(~splits["also_right"] & 1).tolist(),
@@ -104,8 +110,8 @@ class _Writer:
             nodes_trueleafs=is_leaf[:, 0].tolist(),
             nodes_falsenodeids=places[:, 1].tolist(),
             nodes_falseleafs=is_leaf[:, 1].tolist(),
-            leaf_targetids=targets.tolist(),
-            leaf_weights=weights,
+            leaf_targetids=np.pad(targets, (SPARE_LEAVES, 0)).tolist(),
+            leaf_weights=np.pad(weights, (SPARE_LEAVES, 0)),
         )
 
     def _features(self, splits: Array) -> tuple["Value", Integers]:

@@ -1,8 +1,9 @@
 """How one row's raw score comes about."""
 
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import Any, Self, cast
 
+import narwhals.stable.v2 as nw
 import numpy as np
 from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
@@ -11,7 +12,7 @@ from sklearn.utils import _safe_indexing, indexable
 
 from ..contributions import column_names
 from ..inputs.columns import as_array, is_missing
-from ..inputs.frames import frame_rows, is_frame
+from ..inputs.frames import is_frame
 from ..inputs.source import open_source
 from ..typing import Features
 from .base import FALL, NEUTRAL, PLAIN, RISE, Display, check_position, largest, name_output, shorten
@@ -101,9 +102,8 @@ class ContributionDisplay(Display):
         colours = np.where(steps > 0, RISE, FALL).tolist()
         self.bars_ = ax.barh(rows, steps, 0.7, left=ends - steps, color=colours)
         ax.vlines(ends[:-1], rows[:-1] - 0.35, rows[1:] + 0.35, NEUTRAL, linewidth=0.6)
-        for y, step, end in zip(rows, steps, ends, strict=True):
-            edge, style = max(end, end - step), {"textcoords": "offset points", "va": "center"}
-            ax.annotate(f"{step:+.3g}", (edge, y), (3, 0), fontsize="small", **style)
+        for y, step, end in zip(rows.tolist(), steps, ends, strict=True):
+            ax.text(max(end, end - step), y, f" {step:+.3g}", size="small", va="center")
         for x, name, dashes in (baseline, "Baseline", ":"), (ends[-1], "This row", "--"):
             ax.axvline(x, color=NEUTRAL, ls=dashes, lw=0.8, zorder=0, label=f"{name}: {x:.4g}")
         ax.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2, frameon=False)
@@ -123,5 +123,5 @@ class ContributionDisplay(Display):
 
 def _cells(row: Features) -> Sequence[Any]:
     if is_frame(row):
-        return frame_rows(row)[0]
-    return list((row.toarray() if issparse(row) else as_array(row))[0].tolist())
+        return list(nw.from_native(row, eager_only=True).row(0))
+    return list(as_array(cast(Any, row).toarray() if issparse(row) else row)[0].tolist())

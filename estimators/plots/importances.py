@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from ..contributions import column_names
 from ..typing import Features
-from .base import FALL, NEUTRAL, Display, largest, shorten
+from .base import FALL, PLAIN, Display, largest, shorten
 
 
 class ImportanceDisplay(Display):
@@ -28,7 +28,7 @@ class ImportanceDisplay(Display):
     Attributes
     ----------
     bars_ : matplotlib.container.BarContainer
-        The bars, longest first, and then one for the sum of any others.
+        The bars, longest first.
     """
 
     def __init__(
@@ -60,7 +60,7 @@ class ImportanceDisplay(Display):
             With rows, a column's importance is the mean distance of its contributions from
             their mean, averaged over the outputs. Without, it is `feature_importances_`.
         max_features : int or None, default=20
-            The most columns that get a bar of their own.
+            The most columns that get a bar.
         ax : matplotlib.axes.Axes, optional
             Where to draw; by default, a new figure.
         """
@@ -83,15 +83,10 @@ class ImportanceDisplay(Display):
     def plot(self, ax: Axes | None = None, *, max_features: int | None = 20) -> Self:
         """Draw on `ax`, or in a new figure."""
         shown, rest = largest(self.importances, max_features)
-        labels = [shorten(self.feature_names[j]) for j in shown]
-        lengths, colours = self.importances[shown].tolist(), [FALL] * len(shown)
-        if len(rest):
-            labels.append(f"{len(rest):,} more")
-            lengths.append(self.importances[rest].sum())
-            colours.append(NEUTRAL)
-        ax = self._open_bars(ax, labels)
-        self.bars_ = ax.barh(range(len(labels)), lengths, 0.7, color=colours)
+        ax = self._open_bars(ax, [shorten(self.feature_names[j]) for j in shown])
+        self.bars_ = ax.barh(range(len(shown)), self.importances[shown], 0.7, color=FALL)
         ax.bar_label(self.bars_, fmt="{:.3g}", padding=3, fontsize="small")
         ax.margins(x=0.12)
-        ax.set_xlabel(self.measure_name)
+        left_out = f" ({len(shown)} of {len(self.importances):,} columns)" if len(rest) else ""
+        ax.set_xlabel(self.measure_name + left_out, **PLAIN)
         return self

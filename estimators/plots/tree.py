@@ -13,6 +13,7 @@ from ..boosting.forest import Forest
 from ..contributions import column_names
 from ..inputs import Schema
 from ..parameters import Integer
+from ..typing import Floats, Mask
 from .base import NEUTRAL, PLAIN, Display, check_position, name_output, shorten
 
 FONT_SIZE = 8
@@ -121,7 +122,7 @@ def _inches(ax: Axes) -> Any:
     return ax.bbox.size / figure.dpi
 
 
-def _lay_out(nodes: list[Node]) -> tuple[Any, Any, Any, Any]:
+def _lay_out(nodes: list[Node]) -> tuple[Floats, Floats, Floats, Mask]:
     """Return each box's left and right edge and its height, in inches, and whether it is an end."""
     parents = np.array([node.parent for node in nodes])
     widths = CHARACTER * np.array([max(map(len, node.text.split("\n"))) for node in nodes])
