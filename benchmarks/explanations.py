@@ -65,7 +65,11 @@ def _fit_all(data: Any, n_leaves: int, threads: int) -> tuple[Any, dict[str, Cal
             **shared,
         ),
         lightgbm.LGBMClassifier(
-            n_estimators=ROUNDS, num_leaves=n_leaves, min_child_samples=MIN_ROWS, verbose=-1, **shared
+            n_estimators=ROUNDS,
+            num_leaves=n_leaves,
+            min_child_samples=MIN_ROWS,
+            verbose=-1,
+            **shared,
         ),
         xgboost.XGBClassifier(
             n_estimators=ROUNDS,

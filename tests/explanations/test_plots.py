@@ -91,13 +91,17 @@ def test_linear_importances_ignore_a_columns_origin():
     assert_allclose([bar.get_width() for bar in bars], np.sort(spreads)[:-3:-1])
 
 
-@pytest.mark.parametrize("container", [np.asarray, sparse.coo_array, pl.DataFrame, np.ndarray.tolist])
+@pytest.mark.parametrize(
+    "container", [np.asarray, sparse.coo_array, pl.DataFrame, np.ndarray.tolist]
+)
 def test_the_waterfall_leads_to_the_highest_score(container):
     X, y = smooth(300)
     model = hw.BoostedTreesClassifier(max_iter=5).fit(container(X), np.digitize(y, [-1, 1]))
     display = ContributionDisplay.from_estimator(model, container(X), row=-1, max_features=2)
     last = display.bars_[2]
-    assert last.get_x() + last.get_width() == pytest.approx(model.predict_raw(container(X))[-1].max())
+    assert last.get_x() + last.get_width() == pytest.approx(
+        model.predict_raw(container(X))[-1].max()
+    )
     assert_array_equal(display.feature_values, X[-1])
 
 
@@ -125,7 +129,9 @@ def test_conditions_name_levels_and_dates():
     X, _ = frame(300)
     model = hw.BoostedTreesRegressor(max_iter=1)
     model.fit(X[["colour"]], X["colour"] == "red")
-    assert re.search("in {(red|blue, green, white)}", TreeDisplay.from_estimator(model).nodes[0].text)
+    assert re.search(
+        "in {(red|blue, green, white)}", TreeDisplay.from_estimator(model).nodes[0].text
+    )
     model.fit(X[["day"]], X["day"] > "2020-05-15")
     assert "≤ 2020-05-1" in TreeDisplay.from_estimator(model).nodes[0].text
 
