@@ -4,6 +4,6 @@ from ..dispatch import kernel_folder
 
 __path__.append(kernel_folder(__name__))
 
-from .steps import take_step
+from .steps import shared_rate, take_step
 
-__all__ = ["take_step"]
+__all__ = ["shared_rate", "take_step"]

@@ -32,6 +32,8 @@ cdef enum Kind:
     ADAMAX  # slots: mean gradient, decayed peak gradient
     FTRL  # slots: sum of squared gradients, linear term
     AVERAGE  # the weight moves a share `rate` of the way to the "gradient"
+    LANGEVIN  # first slot: mean squared gradient. This kind and the rest are in samplers.pxd.
+    VARIATIONAL  # slots: mean gradient, its variance
 
 cdef struct Rule:
     Kind kind
@@ -43,14 +45,18 @@ cdef struct Rule:
     double power
     double l1
     double l2
+    double data_size  # the number of rows that a sampler's mean gradient stands for
 
 
 cdef inline Rule read_rule(object rule, double rate) except *:
     """Convert a `headwood.optimizers.arrays.StepRule`."""
-    kinds = ("sgd", "momentum", "nesterov", "adagrad", "adam", "adamax", "ftrl", "average")
-    name, first_decay, second_decay, epsilon, head_start, power, l1, l2 = rule
+    kinds = ("sgd", "momentum", "nesterov", "adagrad", "adam", "adamax", "ftrl", "average",
+             "langevin", "variational")
+    name, first_decay, second_decay, epsilon, head_start, power, l1, l2, data_size = rule
     cdef int kind = kinds.index(name)
-    return Rule(<Kind>kind, rate, first_decay, second_decay, epsilon, head_start, power, l1, l2)
+    return Rule(
+        <Kind>kind, rate, first_decay, second_decay, epsilon, head_start, power, l1, l2, data_size
+    )
 
 
 cdef inline inlined apply_rule(

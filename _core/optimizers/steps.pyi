@@ -4,12 +4,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+_Rule = tuple[str, float, float, float, float, float, float, float, float]
+
 def take_step(
-    rule: tuple[str, float, float, float, float, float, float, float],
+    rule: _Rule,
     rate: float,
     weights: NDArray[Any],
     gradient: NDArray[Any],
     slots: Sequence[NDArray[Any]],
     rows: NDArray[np.intp] | None,
     n_threads: int,
+    noise: NDArray[Any] | None = None,
 ) -> None: ...
+def shared_rate(rule: _Rule, rate: float, variance: float) -> float: ...

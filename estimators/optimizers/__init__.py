@@ -3,11 +3,13 @@
 from .averaging import ExponentialMovingAverage
 from .base import Optimizer, OptimizerState
 from .rules import FTRL, SGD, Adagrad, Adam, Adamax
+from .samplers import SGLD, VariationalSGD
 from .schedules import CosineDecay, ExponentialDecay, InverseTimeDecay, Schedule
 
 __all__ = [
     "FTRL",
     "SGD",
+    "SGLD",
     "Adagrad",
     "Adam",
     "Adamax",
@@ -18,4 +20,5 @@ __all__ = [
     "Optimizer",
     "OptimizerState",
     "Schedule",
+    "VariationalSGD",
 ]

@@ -25,6 +25,7 @@ class StepRule(NamedTuple):
     power: float = 0.0
     l1: float = 0.0
     l2: float = 0.0
+    data_size: float = 1.0
 
 
 class Step(NamedTuple):
@@ -35,15 +36,15 @@ class Step(NamedTuple):
     gradient: Array
     rows: Integers | None
 
-    def take(self, rule: StepRule, rate: float, n_threads: int) -> None:
+    def take(self, rule: StepRule, rate: float, n_threads: int, noise: Array | None = None) -> None:
         """Update the arrays in place. Those of another precision or layout go through copies."""
         arrays, dtype = [self.weights, *self.slots], self.gradient.dtype
         if all(array.dtype == dtype and array.flags.carray for array in arrays):
-            take_step(rule, rate, self.weights, self.gradient, self.slots, self.rows, n_threads)
+            take_step(rule, rate, self.weights, self.gradient, self.slots, self.rows, n_threads, noise)
             return
         chosen = ... if self.rows is None else self.rows
         copies = [np.require(array[chosen], dtype, ["C", "A"]) for array in arrays]
-        take_step(rule, rate, copies[0], self.gradient, copies[1:], None, n_threads)
+        take_step(rule, rate, copies[0], self.gradient, copies[1:], None, n_threads, noise)
         for array, copy in zip(arrays, copies, strict=True):
             array[chosen] = copy
 

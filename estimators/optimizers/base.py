@@ -30,10 +30,13 @@ class OptimizerState:
         The number of updates so far.
     slots : dict
         For each of the rule's slots, an array or a list of arrays shaped like the parameters.
+    seed : int
+        With `step`, it decides the noise of a rule that adds any.
     """
 
     step: int
     slots: dict[str, Any]
+    seed: int = 0
 
 
 class Optimizer(Configurable):
@@ -108,9 +111,7 @@ class Optimizer(Configurable):
             raise TypeError(f"constraint must be callable, got {constraint!r}.")
         if constraint is not None and any(step.rows is not None for step in steps):
             raise ValueError("A constraint acts on whole arrays, so it cannot go with indices.")
-        rule, rate = self.rule(), self.rates(state.step, 1).item()
-        for step in steps:
-            step.take(rule, rate, count_threads(n_jobs))
+        self._take(steps, state, count_threads(n_jobs))
         state.step += 1
         if constraint is not None:
             for step in steps:
@@ -153,6 +154,11 @@ class Optimizer(Configurable):
     def _slots(self) -> dict[str, float]:
         """Return the name and the first value of each slot, in the kernel's order."""
         raise NotImplementedError
+
+    def _take(self, steps: list[Step], state: OptimizerState, n_threads: int) -> None:
+        rule, rate = self.rule(), self.rates(state.step, 1).item()
+        for step in steps:
+            step.take(rule, rate, n_threads)
 
     def _plan(self, params: Arrays, grads: Any, state: OptimizerState, indices: Any) -> list[Step]:
         arrays, is_single = read_parameters(params)

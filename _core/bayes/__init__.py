@@ -1,0 +1,11 @@
+"""Markov chains on the coefficients of a linear model."""
+
+from ..dispatch import kernel_folder
+
+__path__.append(kernel_folder(__name__))
+
+from .energy import Energy
+from .metropolis import follow_orbits, walk_proposals
+from .stochastic import BatchChains
+
+__all__ = ["BatchChains", "Energy", "follow_orbits", "walk_proposals"]
