@@ -9,8 +9,15 @@ _Floats = NDArray[np.float64]
 
 class Energy:
     def __init__(
-        self, X: Any, loss: Loss, y: _Floats, weights: _Floats, offset: _Floats,
-        precision: _Floats, mean: _Floats, n_threads: int,
+        self,
+        X: Any,
+        loss: Loss,
+        y: _Floats,
+        weights: _Floats,
+        offset: _Floats,
+        precision: _Floats,
+        mean: _Floats,
+        n_threads: int,
     ) -> None: ...
     def values(self, points: _Floats) -> _Floats: ...
     def gradients(self, points: _Floats) -> _Floats: ...

@@ -52,11 +52,9 @@ cdef inline Rule read_rule(object rule, double rate) except *:
     """Convert a `headwood.optimizers.arrays.StepRule`."""
     kinds = ("sgd", "momentum", "nesterov", "adagrad", "adam", "adamax", "ftrl", "average",
              "langevin", "variational")
-    name, first_decay, second_decay, epsilon, head_start, power, l1, l2, data_size = rule
+    name, first_decay, second_decay, epsilon, head_start, power, l1, l2 = rule
     cdef int kind = kinds.index(name)
-    return Rule(
-        <Kind>kind, rate, first_decay, second_decay, epsilon, head_start, power, l1, l2, data_size
-    )
+    return Rule(<Kind>kind, rate, first_decay, second_decay, epsilon, head_start, power, l1, l2, 1)
 
 
 cdef inline inlined apply_rule(

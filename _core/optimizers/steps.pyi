@@ -4,7 +4,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-_Rule = tuple[str, float, float, float, float, float, float, float, float]
+_Rule = tuple[str, float, float, float, float, float, float, float]
 
 def take_step(
     rule: _Rule,
@@ -15,5 +15,6 @@ def take_step(
     rows: NDArray[np.intp] | None,
     n_threads: int,
     noise: NDArray[Any] | None = None,
+    data_size: float = 1,
 ) -> None: ...
-def shared_rate(rule: _Rule, rate: float, variance: float) -> float: ...
+def shared_rate(rule: _Rule, rate: float, data_size: float, variance: float) -> float: ...

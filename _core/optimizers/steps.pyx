@@ -33,7 +33,8 @@ cdef struct Step:
     bint is_single
 
 
-def take_step(rule, double rate, weights, gradient, slots, rows, int n_threads, noise=None):
+def take_step(rule, double rate, weights, gradient, slots, rows, int n_threads, noise=None,
+              double data_size=1):
     """Update `weights` and `slots` in place. The result does not depend on `n_threads`.
 
     All arrays are C-ordered, and all float32 or all float64. Slots are shaped like the weights.
@@ -43,6 +44,7 @@ def take_step(rule, double rate, weights, gradient, slots, rows, int n_threads, 
     cdef Step step
     first, second = (*slots, None, None)[:2]
     step.rule = read_rule(rule, rate)
+    step.rule.data_size = data_size
     step.size, step.is_single = gradient.nbytes, weights.itemsize == 4
     step.arrays.gradient, step.arrays.weight = <char*>address(gradient), <char*>address(weights)
     step.arrays.first, step.arrays.second = <char*>address(first), <char*>address(second)
@@ -56,9 +58,10 @@ def take_step(rule, double rate, weights, gradient, slots, rows, int n_threads, 
                   min(n_threads, step.size // BYTES_PER_THREAD))
 
 
-def shared_rate(rule, double rate, double variance):
+def shared_rate(rule, double rate, double data_size, double variance):
     """Return the rate that the variational rule gives to a gradient of this variance."""
     cdef Rule compiled = read_rule(rule, rate)
+    compiled.data_size = data_size
     return rate_for(&compiled, variance)
 
 

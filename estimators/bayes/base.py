@@ -223,7 +223,9 @@ class BayesianModel(LinearContributions):
         self.r_hat_ = split_r_hat(self.coef_samples_)
         self.ess_ = effective_sample_size(self.coef_samples_)
         r_hat = max(self.r_hat_.max(initial=0), split_r_hat(self.intercept_samples_).max())
-        ess = min(self.ess_.min(initial=np.inf), effective_sample_size(self.intercept_samples_).min())
+        ess = min(
+            self.ess_.min(initial=np.inf), effective_sample_size(self.intercept_samples_).min()
+        )
         if r_hat > MAX_R_HAT or ess < MIN_ESS:
             is_exact = isinstance(self.sampler_, MetropolisHastings)
             warnings.warn(

@@ -88,7 +88,7 @@ class Model:
         rows = rows._replace(y=((y - origin) / unit)[:, np.newaxis], offset=np.zeros_like(y))
         standard = self._standardise(rows, unit)
         posterior = self._posterior(standard, rows, *self._prior(standard, 1))
-        expansion = gaussian.expand(posterior)
+        expansion = gaussian.Expansion(posterior)
         noise = gaussian.draw_noise(expansion, run)
         if isinstance(self.sampler, MetropolisHastings):
             points = gaussian.draw_points(expansion, noise, run)
@@ -137,4 +137,6 @@ def _origin_and_unit(y: Floats, weights: Floats, has_intercept: bool) -> tuple[f
     origin = float(y[0] + np.average(y - y[0], weights=weights)) if has_intercept else 0.0
     if not (largest := float(np.abs(y - origin).max())):
         return origin, abs(origin) or 1.0
-    return origin, largest * float(np.average(((y - origin) / largest) ** 2, weights=weights)) ** 0.5
+    return origin, largest * float(
+        np.average(((y - origin) / largest) ** 2, weights=weights)
+    ) ** 0.5

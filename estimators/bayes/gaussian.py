@@ -10,6 +10,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.linalg import eigh
 
+from ..linear.problem import check_finite
 from ..typing import Floats
 from .posterior import JITTER, Frame, Posterior, inverse_root
 from .run import Run
@@ -18,71 +19,65 @@ from .standard import gram
 LOG_NOISE_RANGE = (-20.0, 5.0)  # the floor is reached only if the fit is exact
 GRID_SIZE = 513
 NEGLIGIBLE = 30.0  # fall in log density, beyond which the grid need not reach
-MAX_PIVOTS = 8
+ROUNDING = 1e-14  # of the products of columns, below which a direction counts as unseen
 
 
 class Expansion:
-    """The posterior in a basis that whitens it when the noise equals `pivot`.
+    """The posterior about a centre, in a basis where the data's and prior's curvature are diagonal.
 
-    With `t = (pivot / noise)**2`, coordinate j has precision `t * (1 - shares[j]) + shares[j]`,
-    where `shares` is the prior's part. Rounding is least for noise near the pivot.
+    Coordinate j has precision `seen[j] / noise**2 + assumed[j]`, and the two terms sum to 1.
     """
 
-    def __init__(self, posterior: Posterior, products: Floats, pivot: float) -> None:
-        X, weights = posterior.X, posterior.weights / pivot**2
-        y = posterior.y[:, 0] - posterior.offset
-        root = inverse_root(products / pivot**2 + np.diag(posterior.precision))
-        precision = posterior.precision + JITTER * (
-            posterior.precision + products.diagonal() / pivot**2
-        )  # the guard in `inverse_root` counts as prior
-        shares, self.turn = eigh((root.T * precision) @ root, driver="evd")
-        mode = root @ (((weights * y) @ X) @ root)
-        residuals = y - X @ mode
-        self.frame, self.pivot, self.shares = Frame(mode, root), pivot, shares.clip(0, 1)
-        self.data_pull = ((weights * residuals) @ X) @ root @ self.turn
-        self.prior_pull = -(posterior.precision * mode) @ root @ self.turn
-        self.misfit, self.n_rows = weights @ residuals**2, posterior.weights.sum()
+    def __init__(self, posterior: Posterior) -> None:
+        products = gram(posterior.X, posterior.weights)
+        root = inverse_root(products + np.diag(posterior.precision))
+        # The guard in `inverse_root` counts as prior.
+        self.precision = posterior.precision + JITTER * (posterior.precision + products.diagonal())
+        assumed, self.turn = eigh((root.T * self.precision) @ root, driver="evd")
+        self.basis, self.assumed, self.posterior = root @ self.turn, assumed.clip(0, 1), posterior
+        # Over a tiny noise, rounding would pin down a direction that the rows leave open.
+        is_seen = 1 - self.assumed > ROUNDING * (len(root) + products.diagonal() @ self.basis**2)
+        self.seen = is_seen * (1 - self.assumed)
+        self._centre_on(Frame(np.zeros(len(root)), root))
+        noise = np.array(1.0)
+        for _ in range(3):  # the misfit is a difference, which is exact only near the mode
+            self._centre_on(Frame(self.frame.centre + self.basis @ self.given(noise)[0], root))
+            noise = self.noise_at(np.array(0.5))
 
     def given(self, noise: Floats) -> tuple[Floats, Floats]:
         """Return the coordinates' means and precisions, with a line for each level of noise."""
-        ratios = (self.pivot / noise[..., np.newaxis]) ** 2
-        precisions = ratios * (1 - self.shares) + self.shares
-        return (ratios * self.data_pull + self.prior_pull) / precisions, precisions
+        sharpness = noise[..., np.newaxis] ** -2
+        precisions = sharpness * self.seen + self.assumed
+        return (sharpness * self.data_pull + self.prior_pull) / precisions, precisions
 
     def log_density(self, log_noise: Floats) -> Floats:
         """Return the log marginal density of the noise's logarithm, less a constant."""
-        noise = np.exp(log_noise)
+        noise, n_rows = np.exp(log_noise), self.posterior.weights.sum()
         means, precisions = self.given(noise)
         explained = (means**2 * precisions - np.log(precisions)).sum(axis=1)
-        fit = (explained - self.misfit * (self.pivot / noise) ** 2) / 2
-        return np.asarray(fit + (1 - self.n_rows) * log_noise - noise)
+        fit = (explained - self.misfit / noise**2) / 2
+        return np.asarray(fit + (1 - n_rows) * log_noise - noise)
 
     def noise_at(self, levels: Floats) -> Floats:
         """Return quantiles of the noise, from a grid that closes in on its density."""
-        grid = np.linspace(*LOG_NOISE_RANGE, GRID_SIZE)
-        for _ in range(4):
-            heights = self.log_density(grid)
+        low, high = LOG_NOISE_RANGE
+        for _ in range(5):
+            grid = np.linspace(low, high, GRID_SIZE)
+            heights = check_finite(self.log_density(grid))
             first, last = np.flatnonzero(heights >= heights.max() - NEGLIGIBLE)[[0, -1]]
             if last - first > GRID_SIZE // 4:
                 break
-            grid = np.linspace(*grid[[max(first - 1, 0), min(last + 1, GRID_SIZE - 1)]], GRID_SIZE)
-        else:
-            heights = self.log_density(grid)
+            low, high = grid[max(first - 1, 0)], grid[min(last + 1, GRID_SIZE - 1)]
         density = np.exp(heights - heights.max())
         mass = np.concatenate([[0], np.cumsum(density[1:] + density[:-1])])
         return np.asarray(np.exp(np.interp(levels * mass[-1], mass, grid)))
 
-
-def expand(posterior: Posterior) -> Expansion:
-    """Expand the posterior about a pivot near the median of the noise."""
-    products, pivot = gram(posterior.X, posterior.weights), 1.0
-    for _ in range(MAX_PIVOTS):
-        expansion = Expansion(posterior, products, pivot)
-        median = expansion.noise_at(np.array([0.5])).item()
-        if median > pivot / 30:
-            break
-        pivot = max(median, pivot / 1000)
-    return expansion
+    def _centre_on(self, frame: Frame) -> None:
+        X, weights = self.posterior.X, self.posterior.weights
+        residuals = self.posterior.y[:, 0] - X @ frame.centre
+        self.frame, self.misfit = frame, weights @ residuals**2
+        self.data_pull = ((weights * residuals) @ X) @ self.basis * (self.seen > 0)
+        self.prior_pull = -(self.precision * frame.centre) @ self.basis
 
 
 def draw_noise(expansion: Expansion, run: Run) -> Floats:

@@ -1,4 +1,4 @@
-"""Hamiltonian proposals, and the warm-up that fits their frame, step and length to the posterior."""
+"""Hamiltonian proposals, and the warm-up that fits their frame, step and length."""
 
 import math
 

@@ -121,7 +121,7 @@ def sdca_mode(posterior: Posterior, start: Floats, seed: int) -> Floats:
     weights = np.zeros((n_columns + 1, n_outputs))
     weights[is_free] = start.reshape(n_columns, n_outputs)
     found = solve(problem, Solution.start(problem, weights), lambda *_: None)
-    return found.weights[is_free].ravel()
+    return np.ravel(found.weights[is_free])
 
 
 def laplace(posterior: Posterior, point: Floats) -> Frame:

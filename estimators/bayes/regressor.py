@@ -111,7 +111,7 @@ class BayesianLinearRegressor(Regressor, BayesianModel):
         self.random_state = random_state
         self.verbose = verbose
 
-    def predict_interval(
+    def predict_interval(  # type: ignore[override]
         self, X: Features, coverage: float = 0.9, *, noise: bool = True
     ) -> Floats:
         """Predict equal-tailed posterior intervals for new targets.

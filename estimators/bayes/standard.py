@@ -5,6 +5,7 @@ Its layout depends on how many entries are zero and not on the container, so the
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any, cast
 
 import numpy as np
 from scipy import sparse
@@ -58,6 +59,7 @@ def standardise(
         X, shifts = _centre(X, shares)
     if prior_scales is None:
         spreads = _spreads(X, shares, has_intercept)
+        spreads = np.where(spreads > 0, spreads, np.abs(shifts))  # a constant has only its size
         prior_scales = AUTO_SCALE / np.where(is_level | (spreads == 0), 1.0, spreads)
     ones = np.ones((X.shape[0], int(has_intercept)))
     if isinstance(X, np.ndarray):
@@ -85,7 +87,7 @@ def gram(X: Design, factors: Floats) -> Floats:
     return total
 
 
-def dense(X: Design) -> Floats:
+def dense(X: Any) -> Floats:
     return X if isinstance(X, np.ndarray) else X.toarray()
 
 
@@ -95,15 +97,15 @@ def _canonical(design: Design, columns: Integers) -> Design:
     count = np.count_nonzero(X if isinstance(X, np.ndarray) else X.data)
     if count >= DENSE_SHARE * X.shape[0] * X.shape[1]:
         return np.ascontiguousarray(dense(X), dtype=np.float64)
-    X = sparse.csr_array(X, dtype=np.float64)
-    X.eliminate_zeros()
-    X.sort_indices()
-    return X
+    compressed = sparse.csr_array(X).astype(np.float64)
+    compressed.eliminate_zeros()
+    compressed.sort_indices()
+    return cast(Design, compressed)
 
 
 def _centre(X: Design, shares: Floats) -> tuple[Design, Floats]:
     """Centre the columns, but for sparse ones, whose mean is small beside their deviation."""
-    first = dense(X[:1])[0]
+    first = dense(X[:1])[0].copy()
     if isinstance(X, np.ndarray):
         X -= first  # which leaves a constant column exactly zero
         means = shares @ X

@@ -2,10 +2,10 @@
 
 import math
 from collections.abc import Callable
+from copy import copy
 from typing import NamedTuple
 
 import numpy as np
-from sklearn.base import clone
 
 from .._core.bayes import BatchChains
 from ..optimizers import SGLD, VariationalSGD
@@ -43,11 +43,11 @@ def sample_in_batches(
     posterior: Posterior, frame: Frame, optimizer: SGLD | VariationalSGD, run: Run
 ) -> Floats:
     """Return points of shape (n_chains, n_draws, size)."""
-    # The kernel's gradient is that of the whole energy, so it stands for one row.
+    # The kernel's gradient is that of the whole energy, so it has no use for the data's size.
     if isinstance(optimizer, SGLD):
-        plan = _langevin(posterior, frame, clone(optimizer).set_params(data_size=1))
+        plan = _langevin(posterior, frame, optimizer)
     else:
-        plan = _variational(posterior, clone(optimizer).set_params(total_num_examples=1))
+        plan = _variational(posterior, optimizer)
     slots = list(plan.optimizer.init(frame.centre).slots.values())
     shares_rate = isinstance(optimizer, VariationalSGD) and bool(optimizer.use_single_learning_rate)
     rule = plan.optimizer.rule()
@@ -98,7 +98,10 @@ def _langevin(posterior: Posterior, frame: Frame, optimizer: SGLD) -> Plan:
         normals[:, : steps.searchsorted(optimizer.burnin)] = 0
         return normals
 
-    return Plan(optimizer, batches, 2 / rate, noise)
+    # A preconditioner that keeps pace with the chain widens the draws, so it decays by the draw.
+    slowed = copy(optimizer)
+    slowed.preconditioner_decay_rate **= rate / 2
+    return Plan(slowed, batches, 2 / rate, noise)
 
 
 def _importance(posterior: Posterior, hessian: Floats) -> Floats:

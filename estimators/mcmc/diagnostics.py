@@ -90,7 +90,7 @@ def _variances(scores: Floats) -> tuple[Floats, Floats]:
 
 def _folded_r_hat(halves: Floats) -> Floats:
     distances = np.abs(halves - np.median(halves, axis=(1, 2), keepdims=True))
-    return np.maximum(_r_hat(_normal_scores(halves)), _r_hat(_normal_scores(distances)))
+    return np.asarray(np.maximum(*(_r_hat(_normal_scores(part)) for part in (halves, distances))))
 
 
 def _r_hat(scores: Floats) -> Floats:
@@ -111,4 +111,4 @@ def _bulk_size(halves: Floats) -> Floats:
     correlations[:, 0] = 1
     pairs = np.minimum.accumulate(correlations[:, ::2] + correlations[:, 1::2], axis=1)
     time = np.maximum(2 * np.maximum(pairs, 0).sum(axis=1) - 1, 1 / np.log10(max(count, 10)))
-    return np.where(total[:, 0] > 0, count / time, count)
+    return np.asarray(np.where(total[:, 0] > 0, count / time, count))

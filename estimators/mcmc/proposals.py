@@ -35,7 +35,9 @@ def uniform_proposal(half_width: Any = 1.0) -> Proposal:
         The longest jump. It broadcasts to the state. For a list state, a list holds one half
         width for each array.
     """
-    return _random_walk(lambda random, shape: random.uniform(-1, 1, shape), half_width, "half_width")
+    return _random_walk(
+        lambda random, shape: random.uniform(-1, 1, shape), half_width, "half_width"
+    )
 
 
 def _random_walk(jumps: Jumps, size: Any, name: str) -> Proposal:

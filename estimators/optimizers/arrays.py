@@ -25,7 +25,6 @@ class StepRule(NamedTuple):
     power: float = 0.0
     l1: float = 0.0
     l2: float = 0.0
-    data_size: float = 1.0
 
 
 class Step(NamedTuple):
@@ -36,15 +35,23 @@ class Step(NamedTuple):
     gradient: Array
     rows: Integers | None
 
-    def take(self, rule: StepRule, rate: float, n_threads: int, noise: Array | None = None) -> None:
+    def take(
+        self,
+        rule: StepRule,
+        rate: float,
+        n_threads: int,
+        noise: Array | None = None,
+        data_size: float = 1,
+    ) -> None:
         """Update the arrays in place. Those of another precision or layout go through copies."""
         arrays, dtype = [self.weights, *self.slots], self.gradient.dtype
+        options = n_threads, noise, data_size
         if all(array.dtype == dtype and array.flags.carray for array in arrays):
-            take_step(rule, rate, self.weights, self.gradient, self.slots, self.rows, n_threads, noise)
+            take_step(rule, rate, self.weights, self.gradient, self.slots, self.rows, *options)
             return
         chosen = ... if self.rows is None else self.rows
         copies = [np.require(array[chosen], dtype, ["C", "A"]) for array in arrays]
-        take_step(rule, rate, copies[0], self.gradient, copies[1:], None, n_threads, noise)
+        take_step(rule, rate, copies[0], self.gradient, copies[1:], None, *options)
         for array, copy in zip(arrays, copies, strict=True):
             array[chosen] = copy
 

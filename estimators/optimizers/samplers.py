@@ -47,7 +47,7 @@ class SGLD(GradientSampler):
     preconditioner_decay_rate : float, default=0.95
         The decay of "rms". At 1 there is no preconditioning.
     data_size : float, default=1
-        The number of rows that a mean gradient stands for. Estimators fill it in.
+        The number of rows that a mean gradient stands for. Estimators use their own.
     burnin : int, default=25
         The number of first steps that add no noise.
     diagonal_bias : float, default=1e-8
@@ -88,20 +88,18 @@ class SGLD(GradientSampler):
     def rule(self) -> StepRule:
         """Return the rule for the kernels."""
         decay, bias = self.preconditioner_decay_rate, self.diagonal_bias
-        return StepRule("langevin", decay, epsilon=bias, data_size=self.data_size)
+        return StepRule("langevin", decay, epsilon=bias)
 
     def _slots(self) -> dict[str, float]:
         return {"rms": 1.0}
 
     def _take(self, steps: list[Step], state: OptimizerState, n_threads: int) -> None:
-        if state.step < self.burnin:
-            super()._take(steps, state, n_threads)
-            return
         rule, rate = self.rule(), self.rates(state.step, 1).item()
         random = np.random.default_rng([state.seed, state.step])
         for step in steps:
-            noise = random.standard_normal(step.gradient.shape, step.gradient.dtype)
-            step.take(rule, rate, n_threads, noise)
+            shape, dtype = step.gradient.shape, step.gradient.dtype
+            noise = None if state.step < self.burnin else random.standard_normal(shape, dtype)
+            step.take(rule, rate, n_threads, noise, self.data_size)
 
 
 class VariationalSGD(GradientSampler):
@@ -117,7 +115,7 @@ class VariationalSGD(GradientSampler):
         The rows in a batch. It cancels in the step, so only estimators read it. They take a
         twentieth of the rows by default.
     total_num_examples : float, optional
-        The rows in the data. `update` needs it, and estimators fill it in.
+        The rows in the data. `update` needs it, and estimators use their own.
     max_learning_rate : float, default=1.0
         The highest rate after the burn-in.
     preconditioner_decay_rate : float, default=0.95
@@ -161,9 +159,7 @@ class VariationalSGD(GradientSampler):
 
     def rule(self) -> StepRule:
         """Return the rule for the kernels."""
-        if (size := self.total_num_examples) is None:
-            raise ValueError("VariationalSGD needs total_num_examples, the rows in the data.")
-        return StepRule("variational", self.preconditioner_decay_rate, data_size=size)
+        return StepRule("variational", self.preconditioner_decay_rate)
 
     def rates(self, first: int, count: int) -> Floats:
         """Return the highest rate that each step may take."""
@@ -174,12 +170,14 @@ class VariationalSGD(GradientSampler):
         return {"mean": 0.0, "variance": 0.0}
 
     def _take(self, steps: list[Step], state: OptimizerState, n_threads: int) -> None:
-        if not self.use_single_learning_rate:
-            super()._take(steps, state, n_threads)
-            return
+        if (size := self.total_num_examples) is None:
+            raise ValueError("VariationalSGD needs total_num_examples, the rows in the data.")
         rule, highest = self.rule(), self.rates(state.step, 1).item()
         for step in steps:
+            if not self.use_single_learning_rate:
+                step.take(rule, highest, n_threads, data_size=size)
+                continue
             step.take(rule, 0.0, n_threads)  # moves only the slots
             variances = step.slots[1][... if step.rows is None else step.rows]
-            rate = shared_rate(rule, highest, variances.sum() / max(variances.size, 1))
+            rate = shared_rate(rule, highest, size, variances.sum() / max(variances.size, 1))
             step._replace(slots=[]).take(StepRule("sgd"), rate, n_threads)
