@@ -5,17 +5,20 @@ and `Regressor`. Fitted state is replaced and never changed in place, so that a 
 put the earlier state back.
 """
 
+import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from copy import copy
 from numbers import Integral, Real
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, clone
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags, check_random_state
 
+from .files.registry import register
+from .files.saving import reduce_model, save_model
 from .heads import Head
 from .heads.base import drop_single_axis
 from .heads.labels import Labels
@@ -110,6 +113,32 @@ class Estimator(BaseEstimator):
         targets = self._encode(self._read_y(y), len(raw))
         return self.head_.evaluate(targets, raw, read_weights(sample_weight, len(raw)))
 
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the fitted estimator to one file, which `headwood.load` opens in any later release.
+
+        Parameters
+        ----------
+        path : str or path-like
+            Exactly the file to write. An old one is replaced atomically.
+
+        Raises
+        ------
+        TypeError
+            If a parameter or label is something that only pickle can hold, such as a function.
+        """
+        if not self.__sklearn_is_fitted__():
+            raise self._not_fitted()
+        save_model(self, path)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return reduce_model(self)
+
+    def __copy__(self) -> Self:
+        """Share the attributes, where `copy` would otherwise rebuild them through `__reduce__`."""
+        twin = object.__new__(type(self))
+        vars(twin).update(self.__getstate__())  # type: ignore[no-untyped-call]
+        return twin
+
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "head_")
 
@@ -194,16 +223,20 @@ class Estimator(BaseEstimator):
         try:
             schema = self._schema
         except AttributeError:
-            name = type(self).__name__
-            raise NotFittedError(f"This {name} is not fitted yet. Call fit first.") from None
+            raise self._not_fitted() from None
         return schema.read(X)
+
+    def _not_fitted(self) -> NotFittedError:
+        return NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
 
     def _predict_raw(self, X: Features) -> Floats:
         table = self._read_table(X)
         if not table.n_rows:
             return np.empty((0, self.head_.n_outputs_))
         raw = self._raw_scores(table)
-        return raw if table.offset is None else raw + table.offset[:, np.newaxis]
+        if table.offset is None:
+            return raw
+        return raw + table.offset[:, np.newaxis] * self.head_.offset_mask
 
     def _predictions(self, raw: Floats) -> Any:
         return self.head_.predict(drop_single_axis(raw))
@@ -285,7 +318,7 @@ class Estimator(BaseEstimator):
         if self.head is None:
             return {name: getattr(self, name) for name in self._head_parameters}
         parameters = self.head.get_params().items()  # type: ignore[no-untyped-call]
-        plain = {name: value for name, value in parameters if isinstance(value, str | Real | None)}
+        plain = {name: np.asarray(value).tolist() for name, value in parameters if _is_plain(value)}
         return {"head": type(self.head).__name__, **plain}
 
     def _training_weights(self, y: Target, weights: Floats | None) -> Floats | None:
@@ -293,6 +326,18 @@ class Estimator(BaseEstimator):
 
     def _validation_weights(self, y: Target, weights: Floats | None) -> Floats | None:
         return weights
+
+
+register(Estimator=Estimator)
+
+
+def _is_plain(value: object) -> bool:
+    """Tell whether a parameter is a constant or a flat sequence of numbers."""
+    if isinstance(value, list | tuple):
+        return all(isinstance(item, Real) for item in value)
+    if isinstance(value, np.ndarray):
+        return value.ndim == 1 and value.dtype.kind in "iuf"
+    return isinstance(value, str | Real | None)
 
 
 def check_length(y: Target, n_rows: int) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 
 @dataclass(frozen=True, eq=False)
 class Record:
-    """A frozen dataclass that pickles only its fields, and not what it has cached from them."""
+    """A frozen dataclass that is saved as only its fields, and not what it has cached from them."""
 
     def __getstate__(self) -> dict[str, Any]:
         return {entry.name: getattr(self, entry.name) for entry in fields(self)}

@@ -41,6 +41,11 @@ def _one_hot(columns: list[Array], schema: Schema) -> Design:
     return csr_array((values.T.ravel(), indices.T.ravel(), pointer), (n_rows, starts[-1]))
 
 
+def design_width(schema: Schema) -> int:
+    """Return the number of columns in the design matrix."""
+    return schema.n_columns + sum(len(levels) - 1 for levels in schema.levels.values())
+
+
 def column_starts(schema: Schema) -> Integers:
     """Return where each column of X starts in the design matrix, and where the last one ends."""
     widths = np.ones(schema.n_columns + 1, dtype=np.intp)

@@ -1,6 +1,7 @@
 """The table of weights with their optimizer state: the one fitted thing that changes in place."""
 
 from collections.abc import Callable
+from operator import index
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -13,6 +14,15 @@ from ..typing import Array, Floats, Integers
 
 EXTRA_COLUMNS = 2  # the intercept's, and a spare one for the kernel's padding
 CACHE_LINE = 64
+# The names in saved models of the kernel's `Cells` and stamps, and of its `Track`, in their order.
+CELL_FIELDS = (
+    *("weight", "first", "second", "average"),
+    *("clock_high", "clock_low", "steps_high", "steps_low"),
+)
+TRACK_FIELDS = (
+    *("distinct_weight", "summed_weight", "n_steps", "clock"),
+    *("n_rows", "norms", "squares", "pull", "stiffness"),
+)
 
 
 class Method(NamedTuple):
@@ -39,7 +49,7 @@ class Method(NamedTuple):
 class WeightTable:
     """A cell for each column and output, laid out as `_core/online/cells.pxd` describes.
 
-    Untouched cells are zeros, which cost nothing to set up and take no room in a pickle.
+    Untouched cells are zeros, which cost nothing to set up and take no room when saved.
     """
 
     def __init__(self, cells: Array, tracks: Floats, method: Method) -> None:
@@ -113,10 +123,36 @@ class WeightTable:
         kept = self.learner.weights(columns).any(axis=1) | (columns == self.n_columns)
         return _rebuild(self.n_columns, self.method, self.tracks, columns[kept], cells[kept])
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __getstate__(self) -> dict[str, Any]:
+        """Name each number, and list the touched columns by their gaps, which compress well."""
         columns, cells = self._touched()
-        positions = columns.astype(np.min_scalar_type(self.n_columns))
-        return _rebuild, (self.n_columns, self.method, self.tracks, positions, cells)
+        gaps = np.diff(columns, prepend=-1)
+        return {
+            "n_columns": self.n_columns,
+            "method": self.method,
+            "gaps": gaps.astype(np.min_scalar_type(gaps.max(initial=0))),
+            "cells": {CELL_FIELDS[i]: cells[:, :, i].copy() for i in range(cells.shape[2])},
+            "tracks": dict(zip(TRACK_FIELDS, self.tracks.T.copy(), strict=True)),
+        }
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        n_columns, gaps = state["n_columns"], state["gaps"]
+        tracks = np.stack([state["tracks"][name] for name in TRACK_FIELDS], axis=1)
+        names = CELL_FIELDS if len(state["cells"]) >= 8 else CELL_FIELDS[:4]
+        cells = np.stack([state["cells"][name] for name in names], axis=2)
+        if tracks.ndim != 2 or cells.shape != (*gaps.shape, len(tracks), len(names)):
+            raise ValueError("the parts of its WeightTable differ in shape")
+        columns = gaps.cumsum(dtype=np.intp) - 1
+        if gaps.dtype.kind != "u" or not ((gaps > 0) & (columns >= 0) & (columns <= n_columns)).all():
+            raise ValueError("its WeightTable has cells outside its columns")
+        vars(self).update(vars(_rebuild(n_columns, state["method"], tracks, columns, cells)))
+
+    @staticmethod
+    def bytes_for_state(state: dict[str, Any]) -> int:
+        """Return the memory of the table that a saved state becomes, at most."""
+        n_outputs = len(state["tracks"][TRACK_FIELDS[0]])
+        cell_size = max(len(state["cells"]), state["method"].cell_size)
+        return (index(state["n_columns"]) + EXTRA_COLUMNS) * int(n_outputs * cell_size * 4)
 
     def _touched(self) -> tuple[Integers, Array]:
         columns = np.flatnonzero(self.cells[:-1].any(axis=(1, 2)))
@@ -129,7 +165,7 @@ def _rebuild(
     width = touched.shape[2]
     cells = _untouched_cells(n_columns, len(tracks), max(width, method.cell_size))
     cells[columns, :, :width] = touched
-    return WeightTable(cells, np.array(tracks, dtype=np.float64), method)
+    return WeightTable(cells, np.array(tracks, dtype=np.float64, order="C"), method)
 
 
 def _untouched_cells(n_columns: int, n_outputs: int, cell_size: int) -> Array:

@@ -1,0 +1,114 @@
+"""Open a model file, building only the classes that are listed here."""
+
+import os
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from .. import boosting, heads, linear, online, optimizers
+from ..base import Estimator
+from ..boosting.forest import Forest
+from ..boosting.statistics import Statistics
+from ..heads.calibration import Conformity, HeldOut
+from ..inputs import Schema
+from ..online.training import History
+from ..online.weights import Method, WeightTable
+from ..optimizers.arrays import StepRule
+from ..optimizers.config import Configurable
+from ..parameters import Integer
+from ..scoring import Scorer
+from .checks import rehearse
+from .container import read_tree
+from .limits import MAX_BYTES, Budget
+from .migrations import upgrade
+from .registry import register
+from .tree import Unpacker
+
+# Public classes go by their public names, which are as stable as the API.
+for _package in (boosting, linear, online, heads, optimizers):
+    for _name in _package.__all__:
+        _kind = getattr(_package, _name)
+        if isinstance(_kind, type) and issubclass(_kind, Estimator | heads.Head | Configurable):
+            register(**{_name: _kind})
+
+register(
+    Schema=Schema,
+    Scorer=Scorer,
+    Conformity=Conformity,
+    HeldOut=HeldOut,
+    Forest=Forest,
+    LevelStatistics=Statistics,
+    WeightTable=WeightTable,
+    OnlineHistory=History,
+    OnlineMethod=Method,
+    StepRule=StepRule,
+)
+
+
+def load(
+    path: str | os.PathLike[str], *, classes: Iterable[type] = (), max_bytes: int = MAX_BYTES
+) -> Any:
+    """Open a file that an estimator's `save` wrote, in this release or an earlier one.
+
+    Nothing in the file is run as code.
+
+    Parameters
+    ----------
+    path : str or path-like
+        The file.
+    classes : list of type, optional
+        Your own subclasses that the model holds, such as a head or a schedule.
+    max_bytes : int, default=4 GiB
+        A file whose contents need more memory than this is refused before they take it.
+
+    Returns
+    -------
+    estimator
+        As it was when it was saved, ready to predict or to go on training.
+
+    Raises
+    ------
+    ValueError
+        If the file is no model, is damaged or inconsistent, has a newer format or passes a limit.
+    OSError
+        If it cannot be read.
+    """
+    name, own = os.fsdecode(path), _by_name(classes)
+    if not (rule := Integer(0)).accepts(max_bytes):
+        raise ValueError(f"max_bytes must be {rule.describe()}, got {max_bytes!r}.")
+    with open(name, "rb") as stream:
+        try:
+            return _read_model(stream, own, Budget(max_bytes))
+        except Exception as error:  # a wrong tree can fail in any way as it is taken apart
+            raise ValueError(f"Cannot load {name!r}: {_describe(error)}.") from error
+
+
+def _read_model(stream: Any, own: dict[str, type], budget: Budget) -> Estimator:
+    tree, version = read_tree(stream, budget)
+    upgrade(tree, version)
+    with np.errstate(all="ignore"):
+        model = Unpacker(own, budget).unpack(tree)
+        if not isinstance(model, Estimator) or not model.__sklearn_is_fitted__():
+            raise ValueError(f"it holds a {type(model).__name__}, and no fitted estimator")
+        rehearse(model)
+    return model
+
+
+def _by_name(classes: Any) -> dict[str, type]:
+    kinds = list(classes) if isinstance(classes, Iterable) and type(classes) is not str else [None]
+    if isinstance(classes, type):
+        kinds = [classes]
+    if not all(isinstance(kind, type) for kind in kinds):
+        raise TypeError(f"classes must be a list of classes, got {classes!r}.")
+    named = {kind.__name__: kind for kind in kinds}
+    if len(named) < len(set(kinds)):
+        raise ValueError(f"classes must have different names, got {kinds}.")
+    return named
+
+
+def _describe(error: Exception) -> str:
+    cause = str(error).removesuffix(".")
+    if isinstance(error, ValueError):
+        return cause
+    return f"its contents are inconsistent ({type(error).__name__}: {cause})"
