@@ -29,6 +29,7 @@ SECONDS_PER_ROUND = 20
 INTEGERS = (0, 1, 2, -1, 3, 63, 255, 256, 2**31 - 1, -(2**31), 2**32, 2**62, -(2**63))
 FLOATS = (0.0, -1.0, 0.5, 1e-320, 1e30, 1e300, np.inf, -np.inf, np.nan)
 ODDITIES = (None, True, "", "auto", "f1", [], [1], {}, 10**30, 0.5, -1e300, *INTEGERS)
+FORMS = ("csr", "csr", "csc", "coo", "bsr", "dia", "lil", "dok")
 DTYPES = ("?", "u1", "i4", "i8", "u8", "f2", "f4", "f8", "U2", "M8[s]")
 
 
@@ -137,7 +138,7 @@ def change_matrix(rng, matrix):
 
 
 def fuzz_sparse(rng, folder):
-    n_rows, form = pick(rng, (1, 2, 6)), pick(rng, "csr csr csc coo bsr dia lil dok".split())
+    n_rows, form = pick(rng, (1, 2, 6)), pick(rng, FORMS)
     dense = rng.integers(-1, 2, (n_rows, 6)).astype(pick(rng, ("f4", "f8", "i8", "?")))
     matrix = getattr(sparse, f"{form}_{pick(rng, ('array', 'matrix'))}")(dense)
     changes = [change_matrix(rng, matrix) for _ in range(pick(rng, (1, 1, 2)))]

@@ -115,7 +115,7 @@ def _check_calibration(head: CalibratedHead) -> None:
         expect(head, quantiles_=each_output, margin_=Number(0))
         require(head, all_within(head.quantiles_, 0, 1), "quantiles_ are no probabilities")
     if isinstance(head, DistributionHead):
-        expect(head, start_=each_output, n_columns_=Integer(1, head.n_outputs_))
+        expect(head, start_=each_output, n_columns_=Integer(1, head.n_outputs_ + 1))
         require(head, np.isfinite(head.start_).all(), "start_ is not finite")
 
 
@@ -150,7 +150,9 @@ def _check_forest(forest: Forest) -> None:
     expect(forest, statistics=Instance(Statistics))
     require(forest, forest.width in {1, len(forest.baseline)} - {0}, "the leaves are misshapen")
     n_trees, splits = forest.n_rounds * forest.trees_per_round, forest.splits
-    expect(forest, n_splits=Shaped(np.intp, n_trees), values=Shaped(float, len(forest.counts), None))
+    expect(
+        forest, n_splits=Shaped(np.intp, n_trees), values=Shaped(float, len(forest.counts), None)
+    )
     expect(forest, counts=Shaped(np.uint32, len(splits) + n_trees))
     expect(forest, weight_updates=Shaped(np.intp, forest.n_rounds))
     sizes = forest.n_splits
@@ -197,7 +199,9 @@ def _check_linear(model: LinearModel) -> None:
     if isinstance(model, SDCAClassifier | SDCARegressor):
         expect(model, _dual=Shaped(float, None, n_outputs, optional=True))
         expect(model, _damping=Instance(tuple, also=(None,)))
-        require(model, model._dual is None or np.isfinite(model._dual).all(), "a dual is not finite")
+        require(
+            model, model._dual is None or np.isfinite(model._dual).all(), "a dual is not finite"
+        )
         is_pair = model._damping is None or [*map(Number(0).accepts, model._damping)] == [True] * 2
         require(model, is_pair, "the damping is not two numbers")
 

@@ -96,9 +96,8 @@ def _read_model(stream: Any, own: dict[str, type], budget: Budget) -> Estimator:
 
 
 def _by_name(classes: Any) -> dict[str, type]:
-    kinds = list(classes) if isinstance(classes, Iterable) and type(classes) is not str else [None]
-    if isinstance(classes, type):
-        kinds = [classes]
+    is_list = isinstance(classes, Iterable) and not isinstance(classes, type)  # an Enum iterates
+    kinds = list(classes) if is_list else [classes]
     if not all(isinstance(kind, type) for kind in kinds):
         raise TypeError(f"classes must be a list of classes, got {classes!r}.")
     named = {kind.__name__: kind for kind in kinds}

@@ -17,7 +17,7 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 from sklearn import model_selection
-from sklearn.utils.metadata_routing import MetadataRequest
+from sklearn.utils.metadata_routing import MetadataRequest  # type: ignore[attr-defined]
 
 from ..typing import Array
 from .planes import DTYPES
@@ -29,7 +29,10 @@ SPLITTERS = (
     *("ShuffleSplit", "StratifiedShuffleSplit", "GroupShuffleSplit"),
     *("LeaveOneOut", "LeavePOut", "LeaveOneGroupOut", "LeavePGroupsOut"),
 )
-DATE, CLOCK = ("year", "month", "day"), ("hour", "minute", "second", "microsecond", "tzinfo", "fold")
+DATE, CLOCK = (
+    ("year", "month", "day"),
+    ("hour", "minute", "second", "microsecond", "tzinfo", "fold"),
+)
 
 
 class Spelling(NamedTuple):
@@ -185,9 +188,13 @@ SPELLINGS: dict[str, Spelling] = {
     "bytes": Spelling(
         bytes, lambda data: [np.frombuffer(data, np.uint8)], lambda parts: parts[0].tobytes()
     ),
-    "range": Spelling(range, lambda steps: [steps.start, steps.stop, steps.step], lambda parts: range(*parts)),
+    "range": Spelling(
+        range, lambda steps: [steps.start, steps.stop, steps.step], lambda parts: range(*parts)
+    ),
     "Fraction": Spelling(
-        Fraction, lambda value: [*value.as_integer_ratio()], lambda parts: Fraction(*map(index, parts))
+        Fraction,
+        lambda value: [*value.as_integer_ratio()],
+        lambda parts: Fraction(*map(index, parts)),
     ),
     "date": _attributes(datetime.date, *DATE),
     "time": _attributes(datetime.time, *CLOCK),
@@ -202,7 +209,9 @@ SPELLINGS: dict[str, Spelling] = {
     "objects": Spelling(np.ndarray, _spell_items, _build_objects),
     "texts": Spelling(np.ndarray, _spell_items, lambda parts: _build_objects(parts).astype("T")),
     "columns": Spelling(
-        np.ndarray, lambda array: [{name: array[name] for name in array.dtype.names}], _build_columns
+        np.ndarray,
+        lambda array: [{name: array[name] for name in array.dtype.names}],
+        _build_columns,
     ),
     "RandomState": Spelling(
         np.random.RandomState,

@@ -32,7 +32,12 @@ def read_sparse(matrix: Any, name: str) -> Csr:
     _check_storage(matrix, name)
     if matrix.format != "csr":
         _check_before_conversion(matrix, name)
-        matrix = matrix.tocsr()
+        try:
+            matrix = matrix.tocsr()
+        except OverflowError as error:  # the formats that keep Python numbers
+            raise ValueError(
+                f"Sparse {name} has an index or value out of range: {error}."
+            ) from None
     n_rows, n_columns = matrix.shape
     pointer, indices = _checked_pointer(matrix, n_rows, name)
     data = matrix.data[: len(indices)]
@@ -102,7 +107,9 @@ def _check_lists(matrix: Any, name: str) -> None:
     lengths = list(map(len, matrix.rows))
     if len(lengths) != n_rows or lengths != list(map(len, matrix.data)):
         raise ValueError(f"Sparse {name} needs, in each of {n_rows} rows, one index per value.")
-    _check_range(np.array(list(chain.from_iterable(matrix.rows))), n_columns, name)
+    if len(indices := np.array(list(chain.from_iterable(matrix.rows)))):
+        _check_entries(indices, indices.ravel(), name)
+        _check_range(indices, n_columns, name)
 
 
 def _checked_pointer(matrix: Any, n_lines: int, name: str) -> tuple[Array, Array]:

@@ -143,7 +143,10 @@ class WeightTable:
         if tracks.ndim != 2 or cells.shape != (*gaps.shape, len(tracks), len(names)):
             raise ValueError("the parts of its WeightTable differ in shape")
         columns = gaps.cumsum(dtype=np.intp) - 1
-        if gaps.dtype.kind != "u" or not ((gaps > 0) & (columns >= 0) & (columns <= n_columns)).all():
+        if (
+            gaps.dtype.kind != "u"
+            or not ((gaps > 0) & (columns >= 0) & (columns <= n_columns)).all()
+        ):
             raise ValueError("its WeightTable has cells outside its columns")
         vars(self).update(vars(_rebuild(n_columns, state["method"], tracks, columns, cells)))
 

@@ -28,7 +28,9 @@ ADVICE = (
 
 def records(version):
     lines = (SAVED / f"v{version}" / "answers.jsonl").read_text().splitlines()
-    return [pytest.param(version, *row, id=f"v{version}-{row[0]}") for row in map(json.loads, lines)]
+    return [
+        pytest.param(version, *row, id=f"v{version}-{row[0]}") for row in map(json.loads, lines)
+    ]
 
 
 def outline(tree):
