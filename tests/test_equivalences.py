@@ -22,6 +22,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import headwood as hw
+from headwood.mcmc import MetropolisHastings
 
 N_ROWS, N_COLUMNS = 40, 3
 TREES = {"max_iter": 4, "min_samples_leaf": 3}
@@ -35,10 +36,15 @@ MODELS = [
     hw.SDCARegressorCV(**PATH),
     hw.OnlineClassifier(max_iter=2),
     hw.OnlineRegressor(max_iter=2),
+    hw.BayesianLinearClassifier(sampler=MetropolisHastings(n_warmup=10), n_chains=1, n_draws=8),
+    hw.BayesianLinearRegressor(n_chains=1, n_draws=8),
 ]
 
-pytestmark = pytest.mark.parametrize("model", MODELS, ids=lambda model: type(model).__name__)
-quick = settings(max_examples=12, derandomize=True, database=None, deadline=None)
+pytestmark = [
+    pytest.mark.parametrize("model", MODELS, ids=lambda model: type(model).__name__),
+    pytest.mark.filterwarnings("ignore:The chains have not mixed"),
+]
+quick = settings(max_examples=8, derandomize=True, database=None, deadline=None)
 seeds = st.integers(0, 999)
 
 

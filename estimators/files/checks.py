@@ -9,7 +9,9 @@ from typing import Any
 import numpy as np
 from sklearn.base import BaseEstimator
 
+from .._core.losses import SquaredError
 from ..base import SHARED_RULES, Estimator
+from ..bayes.base import BayesianModel
 from ..boosting.base import BoostedTrees
 from ..boosting.forest import NODE_DTYPE, Forest
 from ..boosting.statistics import MOST_DIRECTIONS, Statistics
@@ -187,23 +189,42 @@ def _check_trees(model: BoostedTrees) -> None:
 # Linear models.
 
 
-@checks(LinearModel)
-def _check_linear(model: LinearModel) -> None:
+def _check_coefficients(model: LinearModel | BayesianModel) -> tuple[int, ...]:
+    """Check `coef_` and `intercept_`, and return the shape of the intercept."""
     n_outputs, width = model.head_.n_outputs_, design_width(model._schema)
-    if n_outputs == 1 and not isinstance(model, Classifier):
-        expect(model, coef_=_floats(width), intercept_=Number())
-    else:
-        expect(model, coef_=_floats(n_outputs, width), intercept_=_floats(n_outputs))
+    shape = () if n_outputs == 1 and not isinstance(model, Classifier) else (n_outputs,)
+    expect(model, coef_=_floats(*shape, width), intercept_=_floats(*shape) if shape else Number())
     require(model, np.isfinite(model.coef_).all(), "coef_ is not finite")
     require(model, np.isfinite(model.intercept_).all(), "intercept_ is not finite")
+    return shape
+
+
+@checks(LinearModel)
+def _check_linear(model: LinearModel) -> None:
+    _check_coefficients(model)
     if isinstance(model, SDCAClassifier | SDCARegressor):
-        expect(model, _dual=Shaped(float, None, n_outputs, optional=True))
+        expect(model, _dual=Shaped(float, None, model.head_.n_outputs_, optional=True))
         expect(model, _damping=Instance(tuple, also=(None,)))
         require(
             model, model._dual is None or np.isfinite(model._dual).all(), "a dual is not finite"
         )
         is_pair = model._damping is None or [*map(Number(0).accepts, model._damping)] == [True] * 2
         require(model, is_pair, "the damping is not two numbers")
+
+
+@checks(BayesianModel)
+def _check_draws(model: BayesianModel) -> None:
+    outputs = _check_coefficients(model)
+    expect(model, intercept_samples_=Shaped(float, None, None, *outputs))
+    shape = model.intercept_samples_.shape
+    expect(model, coef_samples_=Shaped(float, *shape, model.coef_.shape[-1]))
+    draws = [model.coef_samples_, model.intercept_samples_]
+    if not isinstance(model, Classifier):
+        has_noise = isinstance(model.head_.compiled_loss(), SquaredError)
+        expect(model, noise_samples_=Shaped(float, *shape) if has_noise else Choice(None))
+        draws += [vars(model)["noise_samples_"]] * has_noise
+    are_finite = all(np.isfinite(part).all() for part in draws)
+    require(model, are_finite and 0 not in shape, "the draws are missing or not finite")
 
 
 # Online models. A `WeightTable` checks its own state, since it is laid out as it is read.

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .. import boosting, heads, linear, online, optimizers
+from .. import bayes, boosting, heads, linear, mcmc, online, optimizers
 from ..base import Estimator
 from ..boosting.forest import Forest
 from ..boosting.statistics import Statistics
@@ -26,7 +26,7 @@ from .registry import register
 from .tree import Unpacker
 
 # Public classes go by their public names, which are as stable as the API.
-for _package in (boosting, linear, online, heads, optimizers):
+for _package in (bayes, boosting, linear, online, heads, mcmc, optimizers):
     for _name in _package.__all__:
         _kind = getattr(_package, _name)
         if isinstance(_kind, type) and issubclass(_kind, Estimator | heads.Head | Configurable):

@@ -18,7 +18,7 @@ from sklearn.base import clone
 from sklearn.model_selection import KFold
 
 import headwood as hw
-from headwood import heads, optimizers
+from headwood import heads, mcmc, optimizers
 from headwood.files.migrations import current_version
 
 SAVED = Path(__file__).parent / "saved"
@@ -86,6 +86,10 @@ def online(optimizer, kind=hw.OnlineRegressor, **parameters):
     return kind(optimizer=optimizer, max_iter=2, **parameters)
 
 
+def bayes(kind, sampler, **parameters):
+    return kind(sampler=sampler, n_chains=1, n_draws=8, **parameters)
+
+
 DISTRIBUTIONS = {
     heads.BetaHead: "share",
     heads.BinomialHead: "trials",
@@ -100,6 +104,7 @@ DISTRIBUTIONS = {
     heads.QuantileHead: "real",
     heads.StudentTHead: "real",
 }
+CALIBRATED = (heads.NormalHead, heads.QuantileHead, heads.MultivariateNormalHead)  # it takes time
 SAMPLES = {
     "trees_gappy": Sample(trees(offset_column="offset", dropout_rate=0.5), "gappy", "real"),
     "trees_huber": Sample(trees(loss="huber", monotonic_cst=[1, 0, 0]), "array", "real"),
@@ -146,8 +151,24 @@ SAMPLES = {
         online(optimizers.Adamax(optimizers.InverseTimeDecay(0.05, 50, 0.5))), "array", "real"
     ),
     "online_adagrad": Sample(online(optimizers.Adagrad(), l1_regularization=1), "frame", "real"),
+    "bayes_classes": Sample(
+        bayes(hw.BayesianLinearClassifier, mcmc.MetropolisHastings(n_warmup=20)), "array", "classes"
+    ),
+    "bayes_binary": Sample(
+        bayes(hw.BayesianLinearClassifier, optimizers.SGLD()), "sparse", "binary"
+    ),
+    "bayes_real": Sample(
+        bayes(hw.BayesianLinearRegressor, "auto", offset_column="offset"), "frame", "real"
+    ),
+    "bayes_counts": Sample(
+        bayes(hw.BayesianLinearRegressor, optimizers.VariationalSGD(), loss="poisson"),
+        "array",
+        "count",
+    ),
     **{
-        f"trees_{head.__name__}": Sample(trees(head=head()), "array", target)
+        f"trees_{head.__name__}": Sample(
+            trees(head=head(calibrate=head in CALIBRATED)), "array", target
+        )
         for head, target in DISTRIBUTIONS.items()
     },
 }

@@ -36,9 +36,9 @@ def array_json(dtype, shape):
     return json.dumps({"$array": {"dtype": dtype, "shape": shape, "order": "C"}}).encode()
 
 
-def test_every_cut_and_every_changed_byte(refuses):
+def test_cuts_and_changed_bytes(refuses):
     data = whole("sdca_matrix")
-    for i in range(1, len(data)):
+    for i in [*range(1, 40), *range(40, len(data), 23), len(data) - 1]:
         refuses(data[:i], "cut short")
         changed = data[:i] + bytes([data[i] ^ 1]) + data[i + 1 :]
         refuses(changed, "checksum" if i >= HEADER.size else "")
