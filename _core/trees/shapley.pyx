@@ -60,23 +60,24 @@ cdef struct Fork:
     int32_t player
     int32_t earlier  # the nearest branch above that has the same player, or 0
 
-cdef struct Point:
-    double t
-    double weight
+cdef struct Points:  # a vector of them
+    Doubles t
+    Doubles weight
 
 cdef struct Tree:
     const Fork* forks
-    const Point* points
+    const Points* points
     Py_ssize_t n_splits
     Py_ssize_t n_points
+    Py_ssize_t n_blocks  # vectors of points
 
-# A split at one point. A row is live on a branch if its s_j is still 1 there.
+# Tables by branch and point. A row is live on a branch if its s_j is still 1 there.
 cdef struct Factors:
-    double[2] live  # what multiplies `reach` on each branch if the row stays live
-    double[2] lost  # and if it ceases to be
-    double[2] live_credit
-    double lost_credit
-    double[2] inverses  # 1 / f_j of a live row
+    Doubles* live  # what multiplies `reach` if the row stays live
+    Doubles* lost  # and if it ceases to be
+    Doubles* live_credits
+    Doubles* lost_credits  # kept for left branches only, as right ones have the same
+    Doubles* inverses  # 1 / f_j of a live row
 
 cdef struct Scratch:  # of one thread
     uint8_t* tile
@@ -86,7 +87,7 @@ cdef struct Scratch:  # of one thread
     Doubles* sums  # [leaf][point]
     Bytes* live  # [branch], as masks
     double* passed  # [branch]: r_j
-    Factors* factors  # [split][point]
+    Factors factors
 
 cdef struct Job:
     void* explainer
@@ -108,7 +109,8 @@ cdef class Explainer:
     cdef Predictor predictor
     cdef Tree* trees
     cdef const int64_t* columns
-    cdef Py_ssize_t n_players, most_leaves, most_cells  # a cell is a leaf at a point
+    cdef Py_ssize_t n_players, most_leaves
+    cdef Py_ssize_t most_cells, most_blocks  # leaves times points, and times vectors of points
 
     def __init__(self, Predictor predictor, const double[:, ::1] shares,
                  const int64_t[::1] players, columns):
@@ -129,10 +131,12 @@ cdef class Explainer:
             tree = &self.trees[number]
             tree.forks, tree.n_splits = forks + starts[number], starts[number + 1] - starts[number]
             tree.n_points = (link(forks + starts[number], tree.n_splits, work) + 1) // 2
+            tree.n_blocks = (tree.n_points + ROWS - 1) // ROWS
             if tree.n_points not in rules:
                 rules[tree.n_points] = <size_t>self.memory.hold(quadrature(tree.n_points), float)
-            tree.points = <Point*><size_t>rules[tree.n_points]
+            tree.points = <Points*><size_t>rules[tree.n_points]
             self.most_cells = max(self.most_cells, (tree.n_splits + 1) * tree.n_points)
+            self.most_blocks = max(self.most_blocks, (tree.n_splits + 1) * tree.n_blocks)
 
     def add_terms(self, Features features, terms, int n_threads):
         """Add the Shapley values to `terms`, C-ordered float64 by row, output and column."""
@@ -157,19 +161,21 @@ cdef class Explainer:
     cdef Scratch make_scratch(self, Memory memory, Py_ssize_t n_vectors) except *:
         cdef Py_ssize_t n_bins = n_vectors * self.predictor.n_features
         cdef Py_ssize_t n_credits = n_vectors * self.predictor.width * self.n_players
+        cdef Py_ssize_t n_branches = 2 * self.most_leaves, n_factors = 2 * self.most_blocks
         cdef Scratch scratch
-        cdef Py_ssize_t n_wide = n_bins + n_credits + 2 * self.most_cells + 2 * self.most_leaves
         scratch.bins = <Bytes*>memory.zeros(
-            n_wide * sizeof(Bytes) + 2 * self.most_leaves * sizeof(double)
-            + self.most_cells * sizeof(Factors) + n_bins * ROWS
+            (n_bins + n_branches + n_credits + 2 * self.most_cells + 5 * n_factors) * sizeof(Bytes)
+            + n_branches * sizeof(double) + n_bins * ROWS
         )
         scratch.live = scratch.bins + n_bins
-        scratch.credits = <Doubles*>(scratch.live + 2 * self.most_leaves)
+        scratch.credits = <Doubles*>(scratch.live + n_branches)
         scratch.reach = scratch.credits + n_credits
         scratch.sums = scratch.reach + self.most_cells
-        scratch.passed = <double*>(scratch.sums + self.most_cells)
-        scratch.factors = <Factors*>(scratch.passed + 2 * self.most_leaves)
-        scratch.tile = <uint8_t*>(scratch.factors + self.most_cells)
+        cdef Doubles* tables = scratch.sums + self.most_cells
+        scratch.factors = Factors(tables, tables + n_factors, tables + 2 * n_factors,
+                                  tables + 3 * n_factors, tables + 4 * n_factors)
+        scratch.passed = <double*>(tables + 5 * n_factors)
+        scratch.tile = <uint8_t*>(scratch.passed + n_branches)
         scratch.live[0], scratch.passed[0] = bytes_of(-1), 1
         return scratch
 
@@ -225,9 +231,10 @@ cdef void explain_task(void* context, Py_ssize_t task, int thread) noexcept nogi
 
 
 cdef quadrature(Py_ssize_t n_points):
-    """Return the Gauss-Legendre points on (0, 1), each with its weight."""
+    """Return the Gauss-Legendre points on (0, 1) and their weights, padded to whole `Points`."""
     points, weights = leggauss(max(n_points, 1))
-    return np.column_stack([points + 1, weights]) / 2
+    padded = np.pad([points + 1, weights], [(0, 0), (0, -len(points) % <object>ROWS)]) / 2
+    return padded.reshape(2, -1, ROWS).swapaxes(0, 1)
 
 
 cdef Py_ssize_t link(Fork* forks, Py_ssize_t n_splits, int32_t[:, ::1] work) noexcept:
@@ -261,27 +268,25 @@ cdef void spread_bins(const uint8_t* tile, Py_ssize_t pitch, Py_ssize_t count,
             )
 
 
-cdef void fill_factors(Tree tree, double* passed, Factors* factors) noexcept nogil:
+cdef void fill_factors(Tree tree, double* passed, Factors factors) noexcept nogil:
     """Work out what does not depend on the rows. It would be too large to keep for all trees."""
-    cdef Py_ssize_t j, q, side, earlier
-    cdef double t, undo, share, factor
-    cdef Factors* own
-    for j in range(tree.n_splits):
-        earlier = tree.forks[j].earlier
-        for side in range(2):
-            passed[2 + 2 * j + side] = passed[earlier] * tree.forks[j].shares[side]
-        for q in range(tree.n_points):
-            own, t, undo = &factors[j * tree.n_points + q], tree.points[q].t, 1
-            if earlier:
-                undo = factors[(earlier // 2 - 1) * tree.n_points + q].inverses[earlier % 2]
-            own.lost_credit = -tree.points[q].weight * undo / (1 - t)
-            for side in range(2):
-                share = passed[2 + 2 * j + side]
-                factor = t + (1 - t) * share
-                own.inverses[side] = 1 / factor
-                own.live[side], own.lost[side] = factor * undo, (1 - t) * share * undo
-                own.live_credit[side] = (
-                    tree.points[q].weight * undo * (passed[earlier] - share) * own.inverses[side]
+    cdef Py_ssize_t j, block, branch, earlier, at
+    cdef Doubles t, rest, undo, credit, unknown, one = doubles_of(1)
+    for block in range(tree.n_blocks):
+        t = tree.points[block].t
+        rest, factors.inverses[block] = one - t, one
+        for j in range(tree.n_splits):
+            earlier = tree.forks[j].earlier
+            undo = factors.inverses[earlier * tree.n_blocks + block]
+            credit = tree.points[block].weight * undo
+            factors.lost_credits[(2 + 2 * j) * tree.n_blocks + block] = -credit / rest
+            for branch in range(2 + 2 * j, 4 + 2 * j):
+                passed[branch] = passed[earlier] * tree.forks[j].shares[branch & 1]
+                at, unknown = branch * tree.n_blocks + block, rest * doubles_of(passed[branch])
+                factors.inverses[at] = one / (t + unknown)
+                factors.live[at], factors.lost[at] = (t + unknown) * undo, unknown * undo
+                factors.live_credits[at] = (
+                    credit * doubles_of(passed[earlier] - passed[branch]) * factors.inverses[at]
                 )
 
 
@@ -301,27 +306,28 @@ cdef inline void mark_live(Tree tree, const Step* steps, const Split* splits, co
 
 cdef inline void pass_down(Tree tree, Scratch scratch) noexcept nogil:
     """Find `reach` at every leaf. On a player that is already lost, f_j shrinks by the share."""
-    cdef Py_ssize_t j, q, n_points = tree.n_points
-    cdef const Factors* factors
+    cdef Py_ssize_t j, q, at, n_points = tree.n_points, pitch = tree.n_blocks * ROWS
+    cdef const double* live = <double*>scratch.factors.live
+    cdef const double* lost = <double*>scratch.factors.lost
     cdef Doubles* left
     cdef Doubles* right
-    cdef Doubles above, left_share, right_share
+    cdef Doubles to_left, to_right
     cdef Bytes before, goes_left, goes_right
+    cdef Fork fork
     for q in range(n_points):
         scratch.reach[q] = doubles_of(1)
     for j in range(tree.n_splits):
-        factors, before = scratch.factors + j * n_points, scratch.live[tree.forks[j].earlier]
+        fork, at = tree.forks[j], (2 + 2 * j) * pitch
+        before = scratch.live[fork.earlier]
         goes_left, goes_right = scratch.live[2 + 2 * j], scratch.live[3 + 2 * j]
-        left_share = doubles_of(tree.forks[j].shares[0])
-        right_share = doubles_of(tree.forks[j].shares[1])
-        left = scratch.reach + tree.forks[j].leaf * n_points
-        right = scratch.reach + (j + 1) * n_points
+        left, right = scratch.reach + fork.leaf * n_points, scratch.reach + (j + 1) * n_points
         for q in range(n_points):
-            above = left[q]
-            left[q] = above * pick(before, choose(goes_left, factors[q].live[0],
-                                                  factors[q].lost[0]), left_share)
-            right[q] = above * pick(before, choose(goes_right, factors[q].live[1],
-                                                   factors[q].lost[1]), right_share)
+            to_left = choose(goes_left, live[at + q], lost[at + q])
+            to_right = choose(goes_right, live[at + pitch + q], lost[at + pitch + q])
+            if fork.earlier:
+                to_left = pick(before, to_left, doubles_of(fork.shares[0]))
+                to_right = pick(before, to_right, doubles_of(fork.shares[1]))
+            left[q], right[q] = left[q] * to_left, left[q] * to_right
 
 
 cdef inline void weigh_leaves(Tree tree, const double* values, Py_ssize_t width,
@@ -336,22 +342,21 @@ cdef inline void weigh_leaves(Tree tree, const double* values, Py_ssize_t width,
 
 cdef inline void pass_up(Tree tree, Scratch scratch, Doubles* credits) noexcept nogil:
     """Undo the splits, last first, merging their sums. A player that was lost earns no more."""
-    cdef Py_ssize_t j, q, n_points = tree.n_points
-    cdef const Factors* factors
+    cdef Py_ssize_t j, q, at, n_points = tree.n_points, pitch = tree.n_blocks * ROWS
+    cdef const double* live = <double*>scratch.factors.live_credits
+    cdef const double* lost = <double*>scratch.factors.lost_credits
     cdef Doubles* left
     cdef Doubles* right
     cdef Doubles credit
     cdef Bytes goes_right
     for j in reversed(range(tree.n_splits)):
-        factors, goes_right = scratch.factors + j * n_points, scratch.live[3 + 2 * j]
+        at, goes_right = (2 + 2 * j) * pitch, scratch.live[3 + 2 * j]
         left = scratch.sums + tree.forks[j].leaf * n_points
         right = scratch.sums + (j + 1) * n_points
         credit = doubles_of(0)
         for q in range(n_points):
-            credit += (
-                left[q] * choose(goes_right, factors[q].lost_credit, factors[q].live_credit[0])
-                + right[q] * choose(goes_right, factors[q].live_credit[1], factors[q].lost_credit)
-            )
+            credit += (left[q] * choose(goes_right, lost[at + q], live[at + q])
+                       + right[q] * choose(goes_right, live[at + pitch + q], lost[at + q]))
             left[q] += right[q]
         credits[tree.forks[j].player] += pick(scratch.live[tree.forks[j].earlier], credit,
                                               doubles_of(0))
