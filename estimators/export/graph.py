@@ -140,7 +140,7 @@ def element_type(dtype: DTypeLike) -> int:
 
 
 def _tensor(array: Array) -> onnx.TensorProto:
-    if array.dtype.kind not in "OU":
+    if array.dtype != object:
         return numpy_helper.from_array(array)
     # Levels that came as bytes go back to those very bytes.
     texts = [text.encode(errors="surrogateescape") for text in array.ravel().tolist()]

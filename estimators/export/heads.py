@@ -11,6 +11,7 @@ from ..heads.calibration import CalibratedHead
 from ..heads.classification import ClassificationHead, ThresholdHead
 from ..heads.links import MAX_EXPONENT, MAX_LOGIT
 from ..heads.regression import NumericHead
+from ..typing import Array
 from .graph import Output, Value
 
 
@@ -36,7 +37,7 @@ def describe(head: Head) -> dict[str, str]:
     if isinstance(head, heads.MultiLabelHead):
         return {"labels": json.dumps(head.labels_.tolist(), default=str)}
     if isinstance(head, ClassificationHead):
-        return {"classes": json.dumps(head.classes_.tolist(), default=str)}
+        return {"classes": json.dumps(_portable(head.classes_).tolist())}
     return {}
 
 
@@ -44,11 +45,22 @@ def _classes(head: ClassificationHead, raw: Value) -> Output:
     if not isinstance(head, ThresholdHead):
         chosen = raw.then("ArgMax", axis=1, keepdims=0)
     elif isinstance(head, heads.MultiLabelHead):
-        dtype = getattr(head, "_dtype", np.int64)  # of y, if that was a matrix
+        dtype = _portable(np.zeros(0, getattr(head, "_dtype", np.int64))).dtype  # as y had it
         return Output(raw.then("Greater", head._cutoffs).cast(dtype), dtype, (head.n_outputs_,))
     else:
         chosen = raw.then("Greater", head._cutoffs).cast(np.int64).take(0)
-    return Output(chosen.rows_of(head.classes_), head.classes_.dtype, ())
+    classes = _portable(head.classes_)
+    return Output(chosen.rows_of(classes), classes.dtype, ())
+
+
+def _portable(classes: Array) -> Array:
+    """Return classes in a type that ONNX has: numbers as they are, and all else as text."""
+    if classes.dtype.kind in "biuf":
+        return classes.astype(f"{classes.dtype.kind}{min(classes.itemsize, 8)}")
+    texts = [
+        c.decode(errors="surrogateescape") if isinstance(c, bytes) else str(c) for c in classes
+    ]
+    return np.array(texts, dtype=object)
 
 
 def _probabilities(head: ClassificationHead, raw: Value) -> Output:

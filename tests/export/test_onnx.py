@@ -91,6 +91,13 @@ def test_classes_of_any_type(model, classes, loss):
     assert json.loads(proto.metadata_props[0].value) == list(classes)
 
 
+@pytest.mark.parametrize("dtype", ["S", "T", "datetime64[D]"])
+def test_classes_of_types_that_onnx_lacks_come_as_text(dtype):
+    X, y = smooth(100)
+    model = hw.SDCAClassifier().fit(X, np.where(y > 0, "2020-01-01", "2021-01-01").astype(dtype))
+    assert_array_equal(run(model.to_onnx(), X)[0].astype(dtype), model.predict(X))
+
+
 @pytest.mark.parametrize("model", CLASSIFIERS)
 def test_thresholds_and_forms_of_labels(model):
     X, y = smooth(300)
