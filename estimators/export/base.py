@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from onnx import ModelProto
 
     from .columns import Columns
-    from .graph import Graph, Value
+    from .graph import Graph, Output, Value
 
 
 class Exportable(Estimator):
@@ -42,7 +42,7 @@ class Exportable(Estimator):
         """
         from .columns import Columns
         from .graph import Graph
-        from .heads import describe, head_outputs
+        from .heads import describe
 
         check_is_fitted(self)
         graph = Graph()
@@ -50,9 +50,16 @@ class Exportable(Estimator):
         raw = self._raw_nodes(graph, columns)
         if (position := self._schema.offset_position) is not None:
             raw += columns.numbers([position]) * self.head_.offset_mask
-        return graph.finish(
-            type(self).__name__, head_outputs(self.head_, raw), describe(self.head_)
-        )
+        outputs = self._output_nodes(graph, columns, raw)
+        return graph.finish(type(self).__name__, outputs, describe(self.head_))
+
+    def _output_nodes(
+        self, graph: "Graph", columns: "Columns", raw: "Value"
+    ) -> dict[str, "Output"]:
+        """Return the graph's outputs, given the raw scores with their offset."""
+        from .heads import head_outputs
+
+        return head_outputs(self.head_, raw)
 
     def _raw_nodes(self, graph: "Graph", columns: "Columns") -> "Value":
         """Return float64 scores of shape (n_rows, n_outputs), without the offset."""

@@ -135,7 +135,7 @@ OF_NUMBERS = [
 def test_every_head_of_numbers(model, head):
     X, y = smooth(300)
     X[:, 5] /= 10
-    model = clone(model).set_params(head=getattr(heads, head)())
+    model = clone(model).set_params(head=getattr(heads, head)(), offset_column=5)
     check(model.fit(X, target_for(head, y)), X)
     assert_allclose(model.predict_contributions(X).sum(axis=-1), model.predict_raw(X), atol=1e-10)
 
