@@ -1,8 +1,9 @@
 """Fisher scoring with damped steps, for any distribution."""
 
-from libc.math cimport INFINITY, fabs
+from libc.math cimport INFINITY, fabs, sqrt
 from libc.string cimport memset
 
+from headwood._core.elementary cimport clip
 from headwood._core.losses.base cimport block_of, n_cells, weigh
 
 import numpy as np
@@ -45,23 +46,16 @@ cdef class Likelihood(Loss):
         self.steer(block, gradient, hessian)
 
     cdef void steer(self, Block block, double* gradient, double* hessian) noexcept nogil:
-        """Turn the score into the step that engines take.
-
-        With a hessian of at least |gradient| in every row, no set of rows can move a logarithm by
-        more than 1. A spread that has passed a limit is pushed no further.
-        """
-        cdef Py_ssize_t i, k, cell, width = block.n_outputs
-        cdef double low, high, most
+        """Turn the score into the step that engines take."""
+        cdef Py_ssize_t k, n_rows = block.n_rows, width = block.n_outputs
         for k in range(width):
-            low, high = self.lowest[k], self.highest[k]
-            for i in range(block.n_rows if high < INFINITY else 0):
-                cell = i * width + k
-                most = WILD * max(hessian[cell], 1.0)
-                gradient[cell] = clip(gradient[cell], 0 if block.raw[cell] > high else -most,
-                                      0 if block.raw[cell] < low else most)
-            for i in range(block.n_rows if high < INFINITY or self.has_link else 0):
-                cell = i * width + k
-                hessian[cell] = max(hessian[cell], fabs(gradient[cell]))
+            if self.highest[k] < INFINITY:
+                confine(block.raw + k, gradient + k, hessian + k, n_rows, width, self.lowest[k],
+                        self.highest[k])
+            if self.highest[k] < INFINITY or self.has_link:
+                damp(gradient + k, hessian + k, n_rows, width)
+            else:
+                temper(gradient + k, hessian + k, n_rows, width)
 
     def gradient_hessian(self, const double[:, ::1] y, const double[:, ::1] raw):
         """Return the exact gradient and the information, before any steering."""
@@ -72,3 +66,36 @@ cdef class Likelihood(Loss):
             weigh(block, &gradient[0, 0])
             weigh(block, &information[0, 0])
         return gradient.base, information.base
+
+
+cdef inline void confine(const double* raw, double* gradient, const double* information,
+                         Py_ssize_t n_rows, Py_ssize_t stride, double low,
+                         double high) noexcept nogil:
+    """Cap wild pulls on a spread, and push one that has passed a limit no further."""
+    cdef Py_ssize_t i
+    cdef double most
+    for i in range(n_rows):
+        most = WILD * max(information[i * stride], 1.0)
+        gradient[i * stride] = clip(gradient[i * stride], 0 if raw[i * stride] > high else -most,
+                                    0 if raw[i * stride] < low else most)
+
+
+cdef inline void damp(const double* gradient, double* hessian, Py_ssize_t n_rows,
+                      Py_ssize_t stride) noexcept nogil:
+    """With a hessian of at least |gradient| in every row, no set of rows takes a step over 1."""
+    cdef Py_ssize_t i
+    for i in range(n_rows):
+        hessian[i * stride] = max(hessian[i * stride], fabs(gradient[i * stride]))
+
+
+cdef inline void temper(double* gradient, double* hessian, Py_ssize_t n_rows,
+                        Py_ssize_t stride) noexcept nogil:
+    """Weigh rows by the root of their information, which leaves each one's own step as it is.
+
+    At full weight, rows that are fitted well drown the rest, whose means then never catch up
+    (the beta-NLL of Seitzer et al., 2022).
+    """
+    cdef Py_ssize_t i
+    for i in range(n_rows):
+        hessian[i * stride] = sqrt(hessian[i * stride])
+        gradient[i * stride] /= max(hessian[i * stride], 1e-300)

@@ -43,7 +43,10 @@ cdef class Gradients:
         self.store(0, self.n_rows, &gradient[0, 0], &hessian[0, 0])
 
     def standardise(self):
-        """Change each output's unit so that its mean hessian is `hessian_unit`, and return them."""
+        """Give each output a mean square gradient and a mean hessian of one unit each.
+
+        Return, for each output, what turns a Newton step from these pairs into a raw score.
+        """
         units = np.empty(self.n_outputs)
         cdef double* out = <double*>address(units)
         cdef float* pairs
@@ -101,13 +104,15 @@ cdef inline inlined narrow(Gradients gradients, const double* gradient, const do
 
 
 cdef double standardise_output(float* pairs, Py_ssize_t count, Py_ssize_t stride) noexcept nogil:
-    """Bring the mean hessian to 1, and return the factor by which the unit grew."""
+    """Rescale both derivatives, and return what turns a step from these into one from the old."""
     cdef Py_ssize_t i
-    cdef double total = 0
+    cdef double squares = 0, total = 0
     for i in range(count):
+        squares += <double>pairs[i * stride] * pairs[i * stride]
         total += pairs[i * stride + 1]
-    cdef float factor = 1 / sqrt(max(total / count, 1e-30))
+    cdef float per_gradient = 1 / sqrt(max(squares / count, 1e-60))
+    cdef float per_hessian = 1 / max(total / count, 1e-30)
     for i in range(count):
-        pairs[i * stride] *= factor
-        pairs[i * stride + 1] *= factor * factor
-    return factor
+        pairs[i * stride] *= per_gradient
+        pairs[i * stride + 1] *= per_hessian
+    return <double>per_hessian / per_gradient

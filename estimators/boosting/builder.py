@@ -63,7 +63,7 @@ class Builder:
         else:
             self.gradients.compute(self.tracked.scores)
         # A distribution's parameters differ in unit, and the information about them grows as the
-        # spread shrinks. In units of that information, one penalty and one gain suit them all.
+        # spread shrinks. Once they are standardised, one penalty and one gain suit them all.
         units = self.gradients.standardise() if isinstance(self.loss, Likelihood) else None
         self.terms.draw(self.settings.seed, round, self.settings.subsample)
         for output in range(self.trees_per_round):

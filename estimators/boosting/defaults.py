@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..heads import Head
+from ..heads.calibration import CalibratedHead
 from .stopping import Monitor
 
 PILOT_RATE, PILOT_ROUNDS = 0.2, 250
@@ -23,7 +24,7 @@ FEW_OUTPUTS, MANY_OUTPUTS = 3, 50
 FEW_LEAVES, MANY_LEAVES = 6, 127
 FEW_ROWS = 10_000  # below which time follows the number of leaves
 MANY_ROWS = 100_000  # from which more leaves cost little time
-FOLD_RATE, FOLD_ROUNDS = 0.1, 400
+FOLD_RATE, FOLD_ROUNDS = 0.2, 200
 FOLD_SHARE, MOST_FOLDS = 0.125, 4  # a fold's model must be nearly as good as that of all the rows
 CALIBRATION_ROWS = 500  # which give the coverage of 90% intervals to within 1.3 points
 SPARES_FROM = 5000  # rows, from which the final fit can leave a tenth to calibration
@@ -109,6 +110,8 @@ def shares_trees(head: Head, is_open_ended: bool) -> bool:
     A shared tree is far cheaper and generalises better, but gets less done in a round: it loses
     when the rounds are fixed, unless the outputs are very many.
     """
+    if isinstance(head, CalibratedHead):  # its outputs describe one thing, and need the same splits
+        return head.n_outputs_ > 1
     return head.n_outputs_ >= (FEW_OUTPUTS if is_open_ended else MANY_OUTPUTS)
 
 
