@@ -58,7 +58,10 @@ def intervals(options: Options) -> None:
         for predict in (_conformal_lightgbm, *contenders):
             low, high = np.concatenate([predict(fold, options) for fold in folds]).T
             width = np.mean(high - low)
-            cells += [np.mean((low <= y) & (y <= high)), Ratio(width / cells[1]) if cells else width]
+            cells += [
+                np.mean((low <= y) & (y <= high)),
+                Ratio(width / cells[1]) if cells else width,
+            ]
         report.add(name, *cells)
     report.summarise()
 
@@ -82,7 +85,9 @@ def speed(options: Options) -> None:
     """Fit `NormalHead` and NGBoost at their defaults. NGBoost takes minutes on uci_protein."""
     from ngboost import NGBRegressor
 
-    report = Report("Fit at the defaults", "Data", "Seconds", "NGBoost", "Speed-up", "NLL", "Its NLL")
+    report = Report(
+        "Fit at the defaults", "Data", "Seconds", "NGBoost", "Speed-up", "NLL", "Its NLL"
+    )
     for data in options.real(name for name in PUBLISHED if options.only or name != "uci_protein"):
         fold = Fold(*map(np.asarray, _ten_folds(data, options)[0]))
         peer = NGBRegressor(verbose=False, random_state=options.seed)

@@ -19,7 +19,9 @@ X_train, X_test, y_train, y_test = X[:4000], X[4000:], y[:4000], y[4000:]
 grid = np.linspace(0, 10, 400)[:, np.newaxis]
 
 figure = Figure(figsize=(11, 4), layout="constrained")
-for axes, head in zip(figure.subplots(1, 2, sharey=True), [NormalHead(), QuantileHead()], strict=True):
+for axes, head in zip(
+    figure.subplots(1, 2, sharey=True), [NormalHead(), QuantileHead()], strict=True
+):
     model = BoostedTreesRegressor(head=head, random_state=0).fit(X_train, y_train)
     axes.scatter(X_test, y_test, s=2, color="0.6")
     for coverage, opacity in [(0.9, 0.25), (0.5, 0.5)]:

@@ -11,7 +11,15 @@ from libc.stdint cimport uint32_t
 from libc.string cimport memcpy, memset
 
 from headwood._core.random cimport hash32, hash64
-from headwood._core.simd cimport LANES, Floats, floats_max, floats_of, magnitudes, outlined
+from headwood._core.simd cimport (
+    LANES,
+    EightInts,
+    Floats,
+    floats_max,
+    floats_of,
+    magnitudes,
+    outlined,
+)
 from headwood._core.threads cimport run_tasks
 from headwood._core.trees.layout cimport COUNT, GRADIENT, HESSIAN, NARROW
 from headwood._core.trees.partition cimport in_bag
@@ -28,12 +36,13 @@ cdef struct Rounding:
 
 cdef struct Job:
     const float* values  # to be rounded
+    Py_ssize_t per_row  # of those
     void* terms
     Py_ssize_t n_rows
     float* sizes
     int32_t* totals
     Rounding rounding
-    # For a sketch, which first turns all the outputs' pairs into the values:
+    # For a shared tree, which first turns all the outputs' pairs into the values:
     const float* pairs
     Py_ssize_t width
     const float* factors
@@ -45,13 +54,13 @@ N_DIRECTIONS = WIDE - GRADIENT
 
 @cython.final
 cdef class Terms:
-    """The integer terms of the tree that is about to grow."""
+    """The integer terms of the tree that is about to grow: of one output, or of a sketch."""
 
-    def __init__(self, Gradients gradients, int n_threads):
+    def __init__(self, Gradients gradients, bint is_sketched, int n_threads):
         self.gradients, self.n_threads, self.memory = gradients, n_threads, Memory()
-        self.n_planes = NARROW if gradients.width == 1 else WIDE
-        self.n_directions = min(gradients.width, WIDE - GRADIENT)
-        self.terms = self.memory.zeros(gradients.n_rows * (8 if gradients.width == 1 else 4 * WIDE))
+        self.n_planes = WIDE if is_sketched else NARROW
+        self.n_directions = min(gradients.width, WIDE - GRADIENT) if is_sketched else 1
+        self.terms = self.memory.zeros(gradients.n_rows * (4 * WIDE if is_sketched else 8))
         self.n_blocks = (gradients.n_rows - 1) // BLOCK + 1
         self.sizes = <float*>self.memory.zeros(self.n_blocks * 32 * sizeof(float))
         self.block_totals = <int32_t*>self.memory.zeros(self.n_blocks * WIDE * sizeof(int32_t))
@@ -64,6 +73,8 @@ cdef class Terms:
     def quantise(self, Py_ssize_t output, uint64_t tree):
         """Take one output's derivatives."""
         cdef Job job = new_job(self, self.gradients.of_tree(output))
+        if self.gradients.width > 1:  # its pairs lie among the other outputs'
+            job.values, job.pairs = <float*>self.terms, self.gradients.pairs + 2 * output
         self.key = hash64(self.key, output)
         round_terms(self, &job, tree)
 
@@ -86,6 +97,7 @@ cdef Job new_job(Terms terms, const float* values) noexcept:
     memset(&job, 0, sizeof(job))
     job.values, job.terms, job.n_rows = values, terms.terms, terms.gradients.n_rows
     job.pairs, job.width = terms.gradients.pairs, terms.gradients.width
+    job.per_row = WIDE if terms.n_planes == WIDE else 2
     job.sizes, job.totals = terms.sizes, terms.block_totals
     return job
 
@@ -95,7 +107,7 @@ cdef round_terms(Terms terms, Job* job, uint64_t tree):
     cdef Py_ssize_t k
     with nogil:
         run_tasks(measure_block, job, terms.n_blocks, terms.n_threads)
-    job.rounding = choose_rounding(terms, 2 if job.width == 1 else WIDE)
+    job.rounding = choose_rounding(terms, job.per_row)
     job.rounding.key, job.rounding.bag = <uint32_t>hash64(0, tree), terms.bag
     with nogil:
         run_tasks(round_block, job, terms.n_blocks, terms.n_threads)
@@ -107,10 +119,16 @@ cdef round_terms(Terms terms, Job* job, uint64_t tree):
 cdef void measure_block(void* context, Py_ssize_t block, int thread) noexcept nogil:
     cdef Job* job = <Job*>context
     cdef Py_ssize_t i, first = block * BLOCK, count = min(BLOCK, job.n_rows - first)
-    cdef Py_ssize_t per_row = 2 if job.width == 1 else WIDE
-    for i in range(first, first + count if job.width > 1 else first):
-        sketch_row(job.pairs + 2 * i * job.width, job.factors, job.width, job.mixing[0],
-                   <float*>job.terms + i * WIDE)
+    cdef Py_ssize_t per_row = job.per_row, width = job.width
+    cdef const uint64_t* pairs = <const uint64_t*>job.pairs
+    cdef uint64_t* picked = <uint64_t*>job.terms
+    if per_row == WIDE:
+        for i in range(first, first + count):
+            sketch_row(job.pairs + 2 * i * width, job.factors, width, job.mixing[0],
+                       <float*>job.terms + i * WIDE)
+    elif width > 1:
+        for i in range(first, first + count):
+            picked[i] = pairs[i * width]
     measure(job.values + first * per_row, count * per_row, job.sizes + 32 * block)
 
 
@@ -118,7 +136,7 @@ cdef void round_block(void* context, Py_ssize_t block, int thread) noexcept nogi
     cdef Job* job = <Job*>context
     cdef Py_ssize_t first = block * BLOCK, count = min(BLOCK, job.n_rows - first)
     cdef int32_t* totals = job.totals + WIDE * block
-    if job.width == 1:
+    if job.per_row == 2:
         pack_rows(job.values + 2 * first, first, count, job.rounding,
                   <uint64_t*>job.terms + first, totals)
     else:
@@ -194,19 +212,20 @@ cdef outlined pack_rows(const float* pairs, uint32_t first, int count, Rounding 
 
 cdef outlined round_rows(int32_t* terms, uint32_t first, int count, Rounding rounding,
                          int32_t* totals) noexcept nogil:
-    cdef float[WIDE] scales
-    cdef uint32_t key
-    cdef int32_t i, k, inside
-    for k in range(WIDE):
-        scales[k] = rounding.hessian_scale if k == HESSIAN else rounding.gradient_scale
-        totals[k] = 0
+    """Round all the planes in one flat loop, which vectorises where a loop over eight does not."""
+    cdef EightInts sums = (<EightInts*>terms)[0] & 0
+    cdef uint32_t draw, plane, cell = 0
+    cdef float scale
+    cdef Py_ssize_t i
+    for i in range(<Py_ssize_t>count * WIDE):
+        plane = cell & (WIDE - 1)
+        scale = rounding.hessian_scale if plane == HESSIAN else rounding.gradient_scale
+        draw = hash32(hash32(rounding.key, first + cell // WIDE), plane)
+        terms[i] = round_randomly((<float*>terms)[i] * scale, draw >> 16) + (plane == COUNT)
+        cell += 1
     for i in range(count):
-        key, inside = hash32(rounding.key, first + i), in_bag(rounding.bag, first + i)
-        for k in range(WIDE):
-            terms[k] = round_randomly((<float*>terms)[k] * scales[k], hash32(key, k) >> 16)
-            terms[k] += k == COUNT
-            totals[k] += terms[k] & -inside
-        terms += WIDE
+        sums += (<EightInts*>terms)[i] & -<int32_t>in_bag(rounding.bag, first + i)
+    (<EightInts*>totals)[0] = sums
 
 
 cdef inline void sketch_row(const float* pairs, const float* factors, Py_ssize_t width,

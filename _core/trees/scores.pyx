@@ -3,6 +3,7 @@
 cimport cython
 from libc.stdint cimport uint32_t
 
+from headwood._core.elementary cimport log1p
 from headwood._core.losses.base cimport n_cells, rows_of, weigh
 from headwood._core.memory cimport address
 from headwood._core.simd cimport inlined
@@ -14,6 +15,7 @@ import numpy as np
 cdef enum:
     BLOCK_CELLS = 512
     UPDATED_ROWS = 1024  # at a time
+    TAMED_FROM = 3  # nats above the mean
 
 cdef struct Update:
     double* raw
@@ -75,6 +77,25 @@ cdef class Scores:
         for i in range(n_blocks):
             loss, weight = loss + job.sums[2 * i], weight + job.sums[2 * i + 1]
         return loss / weight
+
+    def tamed_loss(self):
+        """Return the mean of log likelihoods, of which those far above it count logarithmically."""
+        cdef Py_ssize_t i, k, n_rows = self.block.n_rows, width = self.block.n_outputs
+        memory = np.empty(n_cells(self.block))
+        cdef double* losses = <double*>address(memory)
+        cdef double weight, loss, limit, summed = 0, total_weight = 0, excess = 0
+        self.loss.values(self.block, losses)
+        for i in range(n_rows):
+            weight, loss = 1 if self.block.weights == NULL else self.block.weights[i], 0
+            for k in range(width):
+                loss += losses[i * width + k]
+            losses[i], summed, total_weight = loss, summed + weight * loss, total_weight + weight
+        limit = summed / total_weight + TAMED_FROM
+        for i in range(n_rows):
+            if losses[i] > limit:
+                weight = 1 if self.block.weights == NULL else self.block.weights[i]
+                excess += weight * (losses[i] - limit - log1p(losses[i] - limit))
+        return (summed - excess) / total_weight
 
     def derivatives(self):
         """Return the weighted gradients and hessians that trees grow on."""

@@ -24,7 +24,7 @@ from .preparation import Split
 from .scorers import scorer_measure
 from .selection import Selection
 from .settings import Settings
-from .stopping import Monitor, negative_loss, recentred
+from .stopping import Monitor, calibrated_likelihood, negative_loss
 from .tracking import Tracked
 from .training import Outcome, Training
 
@@ -208,28 +208,26 @@ class BoostedTrees(Estimator):
         elif head.calibrates and start is None:
             return self._train_calibrated(training, data, everything)
         else:
-            outcome = self._pilot(training, data, whole)
+            # With very many outputs, a small tree costs as much as a large one and does less.
+            may_resize = self._chooses_size and head.n_outputs_ < defaults.MANY_OUTPUTS
+            outcome = training.piloted(self._split(data, 0.2), everything, may_resize)
         if head.calibrates and everything.n_rows >= FOLDS_FROM:
             return training.rehearsed(outcome, self._folds(data, everything.n_rows))
         if head.tunes_thresholds and outcome.held_out is None:
             return replace(outcome, held_out=training.straight(self._split(data, 0.2)).held_out)
         return outcome
 
-    def _pilot(self, training: Training, data: Labelled, final: Split) -> Outcome:
-        # With very many outputs, a small tree costs as much as a large one and does less.
-        may_resize = self._chooses_size and self.head_.n_outputs_ < defaults.MANY_OUTPUTS
-        return training.piloted(self._split(data, 0.2), final, may_resize)
-
     def _train_calibrated(
         self, training: Training, data: Labelled, everything: Selection
     ) -> Outcome:
         """Keep some rows out of the final fit if there are plenty, and use folds if not."""
-        if (n_rows := everything.n_rows) >= defaults.SPARES_FROM:
-            spared = min(n_rows // 10, defaults.MOST_SPARED)
-            return self._pilot(training, data, self._split(data, spared))
-        if self._chooses_size:
-            training = training.with_leaves(defaults.leaves_for_folds(n_rows))
-        return training.cross_validated(self._folds(data, n_rows), everything)
+        n_rows, may_resize = everything.n_rows, self._chooses_size
+        if may_resize:
+            training = training.with_leaves(defaults.leaves_by_rows(n_rows))
+        if n_rows < defaults.SPARES_FROM:
+            return training.calibrated(self._folds(data, n_rows), everything, may_resize)
+        spared = min(n_rows // 10, defaults.MOST_SPARED)
+        return training.calibrated([self._split(data, spared)], None, may_resize)
 
     @property
     def _chooses_size(self) -> bool:
@@ -347,8 +345,8 @@ class BoostedTrees(Estimator):
             return scorer_measure(self, scorer, given[0 if is_own else 1], booster, rows)
 
         validation = None if held_out is None else measure(held_out)
-        if held_out and validation and self.head_.calibrates and held_out.loss_unit:
-            validation = recentred(held_out, validation)
+        if held_out and scorer is None and held_out.loss_unit and self.head_.calibrates:
+            validation = calibrated_likelihood(held_out)
         patience, tol = _given(self.n_iter_no_change), _given(self.tol)
         unit = booster.train.loss_unit if scorer is None else None
         monitor = Monitor(measure(booster.train), validation, patience, tol, unit)

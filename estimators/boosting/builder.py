@@ -19,6 +19,9 @@ from .tracking import Tracked
 
 POOL_BYTES = 256 << 20  # of histograms; a leaf that has lost its own rebuilds both children's
 SAMPLED_CELLS = 100_000  # from which the scale of the derivatives is judged
+# With just a location and a spread, they take turns to choose a shared tree's splits. That is as
+# accurate as a sketch of both, and its histograms are a quarter of the size.
+TURNS = (0, 0, 0, 1)
 MIN_HESSIAN = 1e-3  # of a leaf, in rows at the baseline; it slows scores that run to infinity
 
 
@@ -51,8 +54,10 @@ class Builder:
         self.gradients = core.Gradients(
             train.n_rows, len(hessians), start.width > 1, gradient_unit, hessian_unit, units
         )
-        self.terms = core.Terms(self.gradients, settings.n_threads)
-        self.sketch = Sketch(hessians, settings.seed) if start.width > 1 else None
+        self.takes_turns = isinstance(self.loss, Likelihood) and start.width == 2
+        is_sketched = start.width > 1 and not self.takes_turns
+        self.terms = core.Terms(self.gradients, is_sketched, settings.n_threads)
+        self.sketch = Sketch(hessians, settings.seed) if is_sketched else None
         layout = lay_out(columns, bins, settings.most_leaves(train.n_rows), settings.n_threads)
         self.grower = core.Grower(layout, tracked.partition, self.terms, self.rules, POOL_BYTES)
 
@@ -67,7 +72,9 @@ class Builder:
         units = self.gradients.standardise() if isinstance(self.loss, Likelihood) else None
         self.terms.draw(self.settings.seed, round, self.settings.subsample)
         for output in range(self.trees_per_round):
-            if self.sketch is None:
+            if self.takes_turns:
+                self.terms.quantise(TURNS[round % len(TURNS)], round)
+            elif self.sketch is None:
                 self.terms.quantise(output, round * self.trees_per_round + output)
             else:
                 self.terms.sketch(*self.sketch.draw(round), round)

@@ -24,8 +24,9 @@ FEW_OUTPUTS, MANY_OUTPUTS = 3, 50
 FEW_LEAVES, MANY_LEAVES = 6, 127
 FEW_ROWS = 10_000  # below which time follows the number of leaves
 MANY_ROWS = 100_000  # from which more leaves cost little time
-FOLD_RATE, FOLD_ROUNDS = 0.2, 200
-FOLD_SHARE, MOST_FOLDS = 0.125, 4  # a fold's model must be nearly as good as that of all the rows
+CALIBRATED_RATE = 0.2
+EARLY_STOP = 0.4  # of the most rounds
+FOLD_SHARE = 0.08  # a fold's model must be nearly as good as that of all the rows
 CALIBRATION_ROWS = 500  # which give the coverage of 90% intervals to within 1.3 points
 SPARES_FROM = 5000  # rows, from which the final fit can leave a tenth to calibration
 MOST_SPARED = 10_000
@@ -82,9 +83,10 @@ class Schedule:
         """Whether a quick pilot fit chooses the rate as well as the rounds."""
         return self.rate is None and self.rounds is None and not self.dropout
 
-    def folded(self) -> tuple[float, int]:
-        """Return the rate, and the most rounds, of folds whose fit is repeated on all the rows."""
-        return (FOLD_RATE, FOLD_ROUNDS) if self.adapts else self.stopped(is_pilot=True)
+    def calibrated(self, n_rows: int) -> tuple[float, int]:
+        """Return the rate, and the most rounds, of a fit whose held-out scores calibrate."""
+        most = min(250 + n_rows // 60, 1000)
+        return (CALIBRATED_RATE, most) if self.adapts else self.stopped(is_pilot=False)
 
     def after_pilot(self, best: int, turned: bool, is_cheap: bool) -> tuple[float, int]:
         """Return the rate and rounds for all rows, given the round at which a pilot was best.
@@ -122,10 +124,11 @@ def is_clearly_better(rival: Monitor, usual: Monitor, n_held_out: int) -> bool:
 
 
 def count_folds(n_rows: int) -> int:
-    """Return how many folds, each holding out `FOLD_SHARE` of the rows, calibration needs."""
-    return min(math.ceil(CALIBRATION_ROWS / (FOLD_SHARE * n_rows)), MOST_FOLDS)
+    """Return how many folds to calibrate on: as many as it needs, or else as are cheap."""
+    affordable = min(max(3000 // n_rows, 4), 9)
+    return min(math.ceil(CALIBRATION_ROWS / (FOLD_SHARE * n_rows)), affordable)
 
 
-def leaves_for_folds(n_rows: int) -> int:
-    """Return a size for trees on rows too few to spare a pilot for each size."""
-    return min(max(n_rows // 64, FEW_LEAVES), 31)
+def leaves_by_rows(n_rows: int) -> int:
+    """Return a size for trees that no pilot chooses."""
+    return MANY_LEAVES if n_rows >= MANY_ROWS else min(max(n_rows // 64, FEW_LEAVES), 31)

@@ -87,14 +87,15 @@ def negative_loss(rows: Tracked, is_training: bool) -> Measure:
     return lambda: factor * rows.mean_loss(TRAINING_CELLS if is_training else 0)
 
 
-def recentred(rows: Tracked, measure: Measure) -> Measure:
-    """Measure held-out rows as they will be once calibrated.
+def calibrated_likelihood(rows: Tracked) -> Measure:
+    """Measure held-out rows about as they will be once calibrated, and with outliers tamed.
 
-    Otherwise a spread that is merely too narrow would stop the fit while the mean still improves.
+    Otherwise a spread that is merely too narrow, or a single wild row, would stop the fit while
+    the mean still improves.
     """
 
-    def measure_recentred() -> float:
+    def measure() -> float:
         rows.recentre()
-        return measure()
+        return -rows.scores.tamed_loss()
 
-    return measure_recentred
+    return measure

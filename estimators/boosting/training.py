@@ -10,7 +10,15 @@ from ..inputs import Schema
 from ..progress import progress_bar
 from ..typing import Floats
 from .booster import Booster
-from .defaults import FEW_LEAVES, FEW_ROWS, MANY_LEAVES, MANY_ROWS, Schedule, is_clearly_better
+from .defaults import (
+    EARLY_STOP,
+    FEW_LEAVES,
+    FEW_ROWS,
+    MANY_LEAVES,
+    MANY_ROWS,
+    Schedule,
+    is_clearly_better,
+)
 from .forest import Forest
 from .preparation import Prepared, Split, prepare
 from .selection import Selection
@@ -88,29 +96,43 @@ class Training:
         (booster,), monitor, (kept,) = self._watch([self._prepare(split)], rate, most, trim)
         return self._outcome(booster, kept).scored_by(monitor, monitor.best + 1 if trim else None)
 
-    def piloted(self, split: Split, final: Split, may_resize: bool) -> Outcome:
-        """Learn from a fit that stops early how long to train, and then train on `final`.
+    def piloted(self, split: Split, everything: Selection, may_resize: bool) -> Outcome:
+        """Learn from a fit that stops early how long to train, and then train on all the rows.
 
         With `may_resize`, a second pilot tries small trees. If they lose, and the first could not
         exhaust many rows, the trees become large.
         """
-        n_rows = final.train.n_rows
+        n_rows = everything.n_rows
         chosen, (_, pilot, (tried,)) = self._try_sizes(self._prepare(split), n_rows, may_resize)
         is_cheap = chosen.settings.most_leaves(n_rows) <= FEW_LEAVES and n_rows < FEW_ROWS
         rate, rounds = self.schedule.after_pilot(pilot.best, pilot.turned, is_cheap)
         total = max(self._earlier_rounds + rounds, 1)
-        outcome = chosen._fit(final, rate, min(total, self.schedule.rounds or total))
-        return replace(outcome, held_out=outcome.held_out or tried.held_out).scored_by(pilot)
+        outcome = chosen._fit(
+            Split(everything, None), rate, min(total, self.schedule.rounds or total)
+        )
+        return replace(outcome, held_out=tried.held_out).scored_by(pilot)
 
-    def cross_validated(self, folds: Sequence[Split], everything: Selection) -> Outcome:
-        """Stop several folds on their mean score, and repeat that very fit on all the rows.
+    def calibrated(
+        self, folds: Sequence[Split], everything: Selection | None, may_resize: bool
+    ) -> Outcome:
+        """Stop folds on their mean score, and keep the first or repeat its fit on `everything`.
 
-        The folds' held-out scores then stand for those that the final model would have.
+        No setting differs between the folds and the final model, so that their held-out scores
+        can stand for its own. An early stop is a sign of noise, and leaves time to try smaller
+        steps and, with `may_resize`, smaller trees.
         """
         prepared = [self._prepare(fold) for fold in folds]
-        rate, most = self.schedule.folded()
-        _, monitor, snapshots = self._watch(prepared, rate, most, trim=True)
-        outcome = self._fit(Split(everything, None), rate, max(monitor.best, 1))
+        rate, most = self.schedule.calibrated(folds[0].train.n_rows)
+        attempts = [self._watch(prepared, rate, most, trim=True)]
+        if self.schedule.adapts and attempts[0].monitor.best < EARLY_STOP * most:
+            leaves = max((self.settings.max_leaves or 0) // 3, FEW_LEAVES)
+            gentle = self.with_leaves(leaves) if may_resize else self
+            attempts.append(gentle._watch(prepared, rate / 2, most, trim=True))
+        (booster, *_), monitor, snapshots = max(attempts, key=lambda one: max(one.monitor.scores))
+        if everything is None:
+            return self._outcome(booster, snapshots[0]).scored_by(monitor, monitor.best + 1)
+        final = replace(self, settings=booster.settings)
+        outcome = final._fit(Split(everything, None), booster.rate, max(monitor.best, 1))
         return outcome.held_out_in(snapshots).scored_by(monitor)
 
     def rehearsed(self, outcome: Outcome, folds: Sequence[Split]) -> Outcome:
@@ -189,4 +211,4 @@ class Training:
 
     def _outcome(self, booster: Booster, snapshot: Snapshot) -> Outcome:
         forest = booster.forest(snapshot.weights, snapshot.weight_updates)
-        return Outcome(forest, self.settings, booster.rate, snapshot.spread, snapshot.held_out)
+        return Outcome(forest, booster.settings, booster.rate, snapshot.spread, snapshot.held_out)

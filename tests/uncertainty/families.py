@@ -68,10 +68,14 @@ FAMILIES = [
     Family(heads.GammaHead, [1, 1.5], lambda r: stats.gamma(exp(r[1]), scale=exp(r[0] - r[1]))),
     Family(heads.BetaHead, [-1, 3], lambda r: stats.beta(*expit([r[0], -r[0]]) * exp(r[1]))),
     Family(heads.PoissonHead, [3], lambda r: stats.poisson(exp(r[0]))),
-    Family(heads.NegativeBinomialHead, [3, 1], lambda r: stats.nbinom(exp(r[1]), expit(r[1] - r[0]))),
+    Family(
+        heads.NegativeBinomialHead, [3, 1], lambda r: stats.nbinom(exp(r[1]), expit(r[1] - r[0]))
+    ),
     Family(heads.BinomialHead, [-0.3], lambda r: stats.binom(TRIALS, expit(r[0]))),
     Family(
-        heads.DirichletHead, [0, 0.5, -0.5, 3], lambda r: stats.dirichlet(softmax(r[:-1]) * exp(r[-1]))
+        heads.DirichletHead,
+        [0, 0.5, -0.5, 3],
+        lambda r: stats.dirichlet(softmax(r[:-1]) * exp(r[-1])),
     ),
     Family(heads.DirichletMultinomialHead, [0, 0.5, -0.5, 2], CompoundCounts),
     Family(heads.MultivariateNormalHead, [1, 2, 3, 0, -1, 0.5, 2, -0.5, 0.3], normal_of_three),

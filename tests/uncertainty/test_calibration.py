@@ -85,7 +85,9 @@ def test_the_spread_of_predict_dist_is_calibrated():
 @pytest.mark.parametrize("engine", [BoostedTreesRegressor, OnlineRegressor])
 def test_given_validation_rows_calibrate(head, engine):
     X_val, y_val = noisy("heavy", 999, 1)
-    model = engine(head=head(), random_state=0).fit(*noisy("uneven", 1000, 0), X_val=X_val, y_val=y_val)
+    model = engine(head=head(), random_state=0).fit(
+        *noisy("uneven", 1000, 0), X_val=X_val, y_val=y_val
+    )
     assert covered(model, X_val, y_val) == pytest.approx(0.9, abs=0.002)
 
 
@@ -160,18 +162,25 @@ def test_each_leaf_holds_each_quantile():
     rng = np.random.default_rng(0)
     X = np.arange(402).reshape(-1, 1) % 2
     y = rng.normal(10 * X[:, 0], 1 + X[:, 0])
-    model = trees(QuantileHead([0.2, 0.7], calibrate=False), max_iter=1, learning_rate=1.0).fit(X, y)
+    model = trees(QuantileHead([0.2, 0.7], calibrate=False), max_iter=1, learning_rate=1.0).fit(
+        X, y
+    )
     truth = [np.quantile(y[side::2], [0.2, 0.7], method="inverted_cdf") for side in (0, 1)]
     assert_allclose(model.predict([[0], [1]]), truth)
 
 
 def test_one_quantile_is_a_column_and_still_has_intervals():
-    model, (X, y) = trees(QuantileHead([0.5])).fit(*noisy("uneven", 3000, 0)), noisy("uneven", 4000, 1)
+    model, (X, y) = (
+        trees(QuantileHead([0.5])).fit(*noisy("uneven", 3000, 0)),
+        noisy("uneven", 4000, 1),
+    )
     assert model.predict(X).shape == (4000, 1)
     assert 0.86 < covered(model, X, y) < 0.94
 
 
-@pytest.mark.parametrize("quantiles", [[], [0.9, 0.1], [0.5, 0.5], [0.0, 0.5], [5, 95], "a", None, [np.nan]])
+@pytest.mark.parametrize(
+    "quantiles", [[], [0.9, 0.1], [0.5, 0.5], [0.0, 0.5], [5, 95], "a", None, [np.nan]]
+)
 def test_bad_quantiles_are_refused(quantiles):
     with pytest.raises(ValueError, match="quantiles"):
         trees(QuantileHead(quantiles)).fit(*noisy("uneven", 30, 0))

@@ -75,7 +75,9 @@ def test_the_hessian_is_the_variance_of_the_gradient(family):
     head, raw = family.fitted(), np.tile(np.array(family.centre, dtype=float), (60_000, 1))
     gradient, hessian = head.derivatives(head.targets(family.draw(raw, 0)), raw)
     is_approximate = family.head in (heads.NegativeBinomialHead, heads.DirichletMultinomialHead)
-    assert_allclose(hessian.mean(axis=0), gradient.var(axis=0), rtol=0.3 if is_approximate else 0.08)
+    assert_allclose(
+        hessian.mean(axis=0), gradient.var(axis=0), rtol=0.3 if is_approximate else 0.08
+    )
 
 
 @every_family
@@ -89,7 +91,9 @@ def test_no_constant_beats_the_baseline(family, shifted):
     low, high = head._limits()
     for step in np.vstack([np.eye(raw.shape[1]), -np.eye(raw.shape[1])]) * 0.01:
         if ((low < baseline + step) & (baseline + step < high)).all():
-            assert head.mean_loss(targets, best + step, weights) > head.mean_loss(targets, best, weights)
+            assert head.mean_loss(targets, best + step, weights) > head.mean_loss(
+                targets, best, weights
+            )
     rows = np.repeat(np.arange(N_ROWS), counts)
     repeated = head.baseline(targets[rows], None, offset[rows] if shifted else None)
     assert_allclose(repeated, baseline, atol=1e-3)
@@ -117,7 +121,9 @@ def test_the_multivariate_log_beta_function():
 
 def test_counts_include_the_combinatorial_coefficient():
     binomial = heads.BinomialHead().fit([[2, 2]])
-    assert binomial.row_losses(binomial.targets([[2, 2]]), np.zeros((1, 1))) == pytest.approx(np.log(16 / 6))
+    assert binomial.row_losses(binomial.targets([[2, 2]]), np.zeros((1, 1))) == pytest.approx(
+        np.log(16 / 6)
+    )
     compound = heads.DirichletMultinomialHead().fit([[1, 3]])
     uniform = np.array([[0, 0, np.log(2)]])  # over the five ways to share four trials
     assert compound.row_losses(compound.targets([[1, 3]]), uniform) == pytest.approx(np.log(5))
@@ -144,7 +150,9 @@ def test_a_statistic_that_does_not_exist_is_no_number():
     assert student.params["df"] > 1
     assert not np.isfinite(student.var())
     assert np.isnan(heads.BetaHead().fit([0.5]).distribution(np.zeros((1, 2))).mode())
-    assert np.isnan(heads.DirichletHead().fit([[0.5, 0.5]]).distribution(np.zeros((1, 3))).mode()).all()
+    assert np.isnan(
+        heads.DirichletHead().fit([[0.5, 0.5]]).distribution(np.zeros((1, 3))).mode()
+    ).all()
 
 
 @pytest.mark.parametrize(

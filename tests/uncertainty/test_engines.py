@@ -42,7 +42,13 @@ def test_sdca_names_an_estimator_that_can(head):
 @every_engine
 @pytest.mark.parametrize(
     "head",
-    [heads.NormalHead, heads.StudentTHead, heads.GammaHead, heads.LogNormalHead, heads.QuantileHead],
+    [
+        heads.NormalHead,
+        heads.StudentTHead,
+        heads.GammaHead,
+        heads.LogNormalHead,
+        heads.QuantileHead,
+    ],
 )
 @pytest.mark.parametrize(("unit", "weight"), [(1e-9, 1e-3), (1e12, 1e4)])
 def test_the_units_of_y_and_of_the_weights_do_not_matter(engine, head, unit, weight):
@@ -81,7 +87,12 @@ def test_a_constant_target_cannot_make_a_scale_run_away(engine, family, n_rows):
     y = y[:1].repeat(n_rows, axis=0)
     model = engine(head=family.head(), random_state=0).fit(X, y)
     assert np.isfinite(model.evaluate(X, y)["loss"])
-    assert_allclose(model.predict_dist(X, trials=family.trials).mean()[0], family.observed(y)[0], rtol=0.7, atol=0.6)
+    assert_allclose(
+        model.predict_dist(X, trials=family.trials).mean()[0],
+        family.observed(y)[0],
+        rtol=0.7,
+        atol=0.6,
+    )
 
 
 @every_engine
@@ -106,7 +117,10 @@ def test_an_offset_moves_the_mean_and_not_the_spread(engine):
 def test_levels_can_set_the_mean_and_the_spread():
     rng = np.random.default_rng(0)
     levels, (means, logs) = rng.integers(80, size=4000), rng.normal(size=(2, 80))
-    X, y = pd.DataFrame({"id": levels.astype(str)}), rng.normal(3 * means[levels], np.exp(logs[levels]))
+    X, y = (
+        pd.DataFrame({"id": levels.astype(str)}),
+        rng.normal(3 * means[levels], np.exp(logs[levels])),
+    )
     model = BoostedTreesRegressor(head=heads.NormalHead(), random_state=0).fit(X, 1e30 * y)
     raw = model.predict_raw(X)
     assert np.corrcoef(raw[:, 0], means[levels])[0, 1] > 0.97
@@ -124,7 +138,9 @@ def test_monotone_constraints_hold_for_predictions(head):
 def test_threads_do_not_change_a_model():
     X, y = noisy("uneven", 12_000, 0)
     one, two = (
-        BoostedTreesRegressor(head=heads.NormalHead(), max_iter=10, n_jobs=n, random_state=0).fit(X, y)
+        BoostedTreesRegressor(head=heads.NormalHead(), max_iter=10, n_jobs=n, random_state=0).fit(
+            X, y
+        )
         for n in (1, 2)
     )
     assert_array_equal(one.predict_interval(X), two.predict_interval(X))
