@@ -17,8 +17,8 @@ cdef class Gradients:
     """Pairs for trees that each serve one output or, if `shared`, all of them.
 
     They are stored as multiples of the two units, which keep them in the range of float32
-    whatever the scale of the target and of the weights. Outputs whose raw scores differ in unit
-    each have an entry in `units`, in multiples of which they are differentiated.
+    whatever the scale of the target and of the weights. Where outputs differ in scale, `units`
+    has a further pair of factors for each, and `standardise` must follow `compute`.
     """
 
     def __init__(self, Py_ssize_t n_rows, Py_ssize_t n_outputs, bint shared, double gradient_unit,
@@ -49,12 +49,12 @@ cdef class Gradients:
         """
         units = np.empty(self.n_outputs)
         cdef double* out = <double*>address(units)
-        cdef float* pairs
         cdef Py_ssize_t k
         with nogil:
             for k in range(self.n_outputs):
-                pairs = self.pairs + 2 * k * (self.n_rows if self.width == 1 else 1)
-                out[k] = self.units[k] * standardise_output(pairs, self.n_rows, 2 * self.width)
+                out[k] = self.units[2 * k] / self.units[2 * k + 1] * standardise_output(
+                    self.pairs + self.start_of(k), self.n_rows, 2 * self.width
+                )
         return units
 
     cdef const float* of_tree(self, Py_ssize_t first_output) noexcept nogil:
@@ -65,17 +65,22 @@ cdef class Gradients:
                     const double* hessian) noexcept nogil:
         cdef Py_ssize_t k
         cdef float* out = self.pairs + 2 * first_row * self.width
+        cdef double gradient_unit = self.gradient_unit, hessian_unit = self.hessian_unit
         if self.units != NULL:
             for k in range(self.n_outputs):
-                narrow(self, gradient + k, hessian + k, self.n_outputs, n_rows, self.units[k],
-                       out + 2 * k * (self.n_rows if self.width == 1 else 1), self.width)
-            return
-        if self.width == self.n_outputs:
-            narrow(self, gradient, hessian, 1, n_rows * self.width, 1, out, 1)
-            return
-        for k in range(self.n_outputs):
-            narrow(self, gradient + k, hessian + k, self.n_outputs, n_rows, 1,
-                   out + 2 * k * self.n_rows, 1)
+                narrow(gradient + k, hessian + k, self.n_outputs, n_rows,
+                       gradient_unit * self.units[2 * k], hessian_unit * self.units[2 * k + 1],
+                       out + self.start_of(k), self.width)
+        elif self.width == self.n_outputs:
+            narrow(gradient, hessian, 1, n_rows * self.width, gradient_unit, hessian_unit, out, 1)
+        else:
+            for k in range(self.n_outputs):
+                narrow(gradient + k, hessian + k, self.n_outputs, n_rows, gradient_unit,
+                       hessian_unit, out + self.start_of(k), 1)
+
+    cdef Py_ssize_t start_of(self, Py_ssize_t output) noexcept nogil:
+        """Return where an output's first pair lies."""
+        return 2 * output * (self.n_rows if self.width == 1 else 1)
 
 
 cdef void compute_task(void* both, Py_ssize_t block, int thread) noexcept nogil:
@@ -92,11 +97,10 @@ cdef void compute_block(Gradients gradients, Scores scores, Py_ssize_t number,
     gradients.store(start, block.n_rows, gradient, hessian)
 
 
-cdef inline inlined narrow(Gradients gradients, const double* gradient, const double* hessian,
-                           Py_ssize_t stride, Py_ssize_t count, double unit, float* out,
+cdef inline inlined narrow(const double* gradient, const double* hessian, Py_ssize_t stride,
+                           Py_ssize_t count, double gradient_unit, double hessian_unit, float* out,
                            Py_ssize_t pitch) noexcept nogil:
-    cdef double per_gradient = unit / gradients.gradient_unit
-    cdef double per_hessian = unit * unit / gradients.hessian_unit
+    cdef double per_gradient = 1 / gradient_unit, per_hessian = 1 / hessian_unit
     cdef Py_ssize_t i
     for i in range(count):
         out[2 * i * pitch] = <float>(gradient[i * stride] * per_gradient)

@@ -12,6 +12,7 @@ from sklearn.metrics import check_scoring
 from sklearn.utils import Tags
 
 from ..base import Estimator
+from ..heads.distributions.dirichlet import SharesHead
 from ..holdout import fold_rows, split_rows
 from ..inputs import Labelled, Table
 from ..parameters import Choice, Either, Instance, Integer, Number, Rule, check_parameters
@@ -318,6 +319,8 @@ class BoostedTrees(Estimator):
                 "monotonic_cst is not supported for multiclass classification: the "
                 "probabilities of all classes cannot rise together."
             )
+        if is_monotone and isinstance(self.head_, SharesHead):
+            raise ValueError("monotonic_cst is not supported for shares: all cannot rise together.")
         shared = n_outputs > 1 and self.multi_output == "shared"
         if self.multi_output == "auto" and start is not None:
             shared = start.width > 1

@@ -12,7 +12,7 @@ from ..heads import Head
 from ..typing import Array, Floats, Integers
 from .binning import Bins
 from .layout import lay_out
-from .selection import Selection, information_units
+from .selection import Selection, output_units
 from .settings import Settings
 from .sketch import Sketch
 from .tracking import Tracked
@@ -50,7 +50,8 @@ class Builder:
         train = tracked.selection
         gradient_unit, hessians, units = _typical_derivatives(train, head, start.baseline)
         hessian_unit = float(hessians.mean())
-        self.rules = _make_rules(settings, train, start.origins[bins.sources], hessian_unit)
+        origins, directions = start.origins[bins.sources], settings.constraints.directions
+        self.rules = _make_rules(settings, directions, train, origins, hessian_unit)
         self.gradients = core.Gradients(
             train.n_rows, len(hessians), start.width > 1, gradient_unit, hessian_unit, units
         )
@@ -60,6 +61,11 @@ class Builder:
         self.sketch = Sketch(hessians, settings.seed) if is_sketched else None
         layout = lay_out(columns, bins, settings.most_leaves(train.n_rows), settings.n_threads)
         self.grower = core.Grower(layout, tracked.partition, self.terms, self.rules, POOL_BYTES)
+        # A spread that does not enter the prediction is free of the monotone constraints.
+        self.free_outputs = range(0) if directions is None else head.side_outputs
+        if self.free_outputs:
+            rules = _make_rules(settings, None, train, origins, hessian_unit)
+            self.free_grower = core.Grower(layout, tracked.partition, self.terms, rules, POOL_BYTES)
 
     def grow(self, round: int) -> Iterator[Tree]:
         """Yield a round's trees. Each time, the training partition holds that tree's leaves."""
@@ -78,10 +84,11 @@ class Builder:
                 self.terms.quantise(output, round * self.trees_per_round + output)
             else:
                 self.terms.sketch(*self.sketch.draw(round), round)
-            splits = self.grower.grow()
+            is_free = output in self.free_outputs
+            splits = (self.free_grower if is_free else self.grower).grow()
             counts = self.tracked.partition.count_rows(len(splits) + 1)
             values = self._leaf_values(output, counts)
-            if self.settings.constraints.directions is not None:
+            if self.settings.constraints.directions is not None and not is_free:
                 core.make_monotone(splits, values, counts, self.rules)
             if units is not None:
                 values *= units[output : output + values.shape[1]]
@@ -106,7 +113,11 @@ def _typical_derivatives(
     gradient, hessian = sample.derivatives(head, sample.constant_raw(head, baseline))
     if isinstance(head.compiled_loss(), Likelihood):
         weight = 1.0 if sample.weights is None else float(sample.weights.mean())
-        return weight, np.full(len(baseline), weight), information_units(hessian / weight)
+        return (
+            weight,
+            np.full(len(baseline), weight),
+            output_units(gradient / weight, hessian / weight),
+        )
     # A few enormous weights must not set the penalty for all the other rows.
     hessian = np.minimum(hessian, np.quantile(hessian, 0.99, method="lower") or np.inf)
     hessians = hessian.mean(axis=0) if hessian.any() else np.ones(len(baseline))
@@ -114,10 +125,14 @@ def _typical_derivatives(
 
 
 def _make_rules(
-    settings: Settings, train: Selection, origins: Integers, hessian_per_row: float
+    settings: Settings,
+    directions: Array | None,
+    train: Selection,
+    origins: Integers,
+    hessian_per_row: float,
 ) -> core.Rules:
     """Put the settings in terms of features, each of which comes from two `origins` in X."""
-    directions, groups = settings.constraints.directions, settings.constraints.groups
+    groups = settings.constraints.groups
     first, second = origins.T
     return core.Rules(
         max_leaves=settings.most_leaves(train.n_rows),

@@ -70,8 +70,8 @@ class Selection(NamedTuple):
         loss = head.compiled_loss()
         if isinstance(loss, Likelihood):
             gradient, hessian = self.derivatives(head, raw)
-            units = information_units(hessian)
-            return gradient * units, hessian * units**2
+            units = output_units(gradient, hessian)
+            return gradient / units[:, 0], hessian / units[:, 1]
         if not isinstance(loss, Pinball | Pinballs | Huber):
             return self.derivatives(head, raw)
         ranks = rankdata(raw - self.targets, axis=0) / self.n_rows - 0.5
@@ -87,7 +87,7 @@ class Selection(NamedTuple):
         )
 
 
-def information_units(hessian: Floats) -> Floats:
-    """Return the unit of each output in which its mean hessian is 1."""
-    means = hessian.mean(axis=0)
-    return np.asarray(np.where(means > 0, means, 1.0) ** -0.5)
+def output_units(gradient: Floats, hessian: Floats) -> Floats:
+    """Return each output's mean size of gradient and of hessian, with shape (n_outputs, 2)."""
+    means = np.column_stack([np.abs(gradient).mean(axis=0), hessian.mean(axis=0)])
+    return np.where(means > 0, means, 1.0)

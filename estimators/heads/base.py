@@ -163,6 +163,11 @@ class Head(BaseEstimator):
         return slice(0, 0)
 
     @property
+    def side_outputs(self) -> range:
+        """The outputs that `predict` does not depend on."""
+        return range(0)
+
+    @property
     def stratifies(self) -> bool:
         """Whether the targets are exclusive classes, by which a split should be stratified."""
         return False

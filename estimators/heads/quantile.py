@@ -13,7 +13,7 @@ from .calibration import CalibratedHead, Conformity, normal_reach
 from .metrics import regression_metrics
 from .statistics import weighted_mean, weighted_quantile
 
-MARGIN = 0.5  # of the mean half-width
+MARGIN = 0.1  # of the mean half-width; more would even out the widths of quiet and noisy rows
 
 
 class QuantileHead(CalibratedHead):

@@ -135,6 +135,27 @@ def test_monotone_constraints_hold_for_predictions(head):
     assert (np.diff(model.predict(sweep), axis=0) >= 0).all()
 
 
+def test_a_monotone_mean_leaves_the_spread_free():
+    rng = np.random.default_rng(0)
+    X = rng.uniform(size=(2000, 1))
+    y = rng.normal(X[:, 0], np.exp(-3 * X[:, 0]))
+    model = BoostedTreesRegressor(head=heads.NormalHead(), monotonic_cst=[1], random_state=0)
+    wide, narrow = model.fit(X, y).predict_dist([[0.1], [0.9]]).std()
+    assert wide > 5 * narrow
+    with pytest.raises(ValueError, match="shares"):
+        model.set_params(head=heads.DirichletHead()).fit(X, np.hstack([X, 1 - X]))
+
+
+@pytest.mark.parametrize("unit", [1e-100, 1e100])
+def test_trees_take_units_beyond_float32(unit):
+    X, y = noisy("uneven", 300, 0)
+    plain, scaled = (
+        BoostedTreesRegressor(head=heads.NormalHead(), random_state=0).fit(X, z).evaluate(X, z)
+        for z in (y, y * unit)
+    )
+    assert scaled["nll"] - np.log(unit) == pytest.approx(plain["nll"], abs=0.05)
+
+
 def test_threads_do_not_change_a_model():
     X, y = noisy("uneven", 12_000, 0)
     one, two = (

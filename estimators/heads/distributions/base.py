@@ -14,7 +14,8 @@ from ..statistics import weighted_mean
 from .batch import Batch
 from .search import best_constant, best_correction
 
-SPREAD_RANGE = 15.0  # either way from its unit, in logarithms
+SHAPE_RANGE = 15.0  # of the log of a parameter without a unit, either way from zero
+SCALE_RANGE = 25.0  # of a log scale, either way from that of the first y
 LEAST_TAIL = 1e-300
 
 
@@ -69,8 +70,10 @@ class DistributionHead(CalibratedHead):
     def _limits(self) -> tuple[Floats, Floats]:
         """Return the range of each output. Only spreads have one, which follows the unit of y."""
         lowest, highest = np.full((2, self.n_outputs_), [[-np.inf], [np.inf]])
-        unit = 0.0 if self._has_link else self.start_[self.spreads]
-        lowest[self.spreads], highest[self.spreads] = unit - SPREAD_RANGE, unit + SPREAD_RANGE
+        unit, reach = (
+            (0.0, SHAPE_RANGE) if self._has_link else (self.start_[self.spreads], SCALE_RANGE)
+        )
+        lowest[self.spreads], highest[self.spreads] = unit - reach, unit + reach
         return lowest, highest
 
     # What follows from that.
@@ -123,6 +126,11 @@ class DistributionHead(CalibratedHead):
     def offset_mask(self) -> Floats:
         """Ones for the outputs that place the distribution."""
         return np.where(np.arange(self.n_outputs_) < self.spreads.start, 1.0, 0.0)
+
+    @property
+    def side_outputs(self) -> range:
+        """The outputs that the mean does not depend on."""
+        return range(self.spreads.start, self.n_outputs_)
 
     def _read(self, y: Target) -> Floats:
         values, (fewest, most) = as_columns(super().encode(y)), self._columns

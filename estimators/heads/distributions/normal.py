@@ -59,6 +59,11 @@ class LogNormalHead(NormalHead):
 
     positive_only = True
 
+    @property
+    def side_outputs(self) -> range:
+        """None: the mean of y grows with the deviation of its logarithm."""
+        return range(0)
+
     def _encode(self, y: Floats) -> Floats:
         self._require(y, y > 0, "y > 0")
         return np.log(y).repeat(2, axis=1)
