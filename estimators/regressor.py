@@ -132,7 +132,8 @@ class Regressor(RegressorMixin, Estimator):
 
     def _read_y(self, y: Target) -> Target:
         y = super()._read_y(y)
-        return y if self.head is not None else read_floats(y, "y")  # a head may take other things
+        takes_numbers = self.head is None or isinstance(self.head, CalibratedHead)
+        return read_floats(y, "y") if takes_numbers else y
 
     def _choose_head(self, y: Target, weights: Floats | None) -> Head:
         return RegressionHead(self.loss, quantile=self.quantile, huber_delta=self.huber_delta)

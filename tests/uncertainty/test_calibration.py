@@ -131,19 +131,20 @@ def test_counts_are_covered_although_they_tie_and_are_overdispersed(head, level)
 
 
 @both_heads
-@pytest.mark.parametrize("chunk", [1, 100, 3000])
+@pytest.mark.parametrize("chunk", [1, 50, 300])
 def test_a_stream_calibrates_on_its_progressive_scores(head, chunk):
-    X, y = noisy("skewed", 3000, 0)
-    model = OnlineRegressor(head=head(), random_state=0)
+    (X, y), new = noisy("skewed", 3000, 0), noisy("skewed", 2000, 1)
+    model, shares = OnlineRegressor(head=head(), random_state=0), []
     for first in range(0, 3000, chunk):
+        if first >= 900 and first % 300 == 0:
+            model = pickle.loads(pickle.dumps(model))
+            shares.append(covered(model, *new))
         model.partial_fit(X[first : first + chunk], y[first : first + chunk])
-    model = pickle.loads(pickle.dumps(model))
-    assert 0.86 < covered(model, *noisy("skewed", 5000, 1)) < 0.94
-    for seed in range(2, 5):  # the noise grows, and the intervals follow
-        X, y = noisy("skewed", 2000, seed)
-        model.partial_fit(X, 5 * y)
-    X, y = noisy("skewed", 5000, 1)
-    assert 0.86 < covered(model, X, 5 * y) < 0.94
+    assert 0.87 < np.mean(shares) < 0.93
+    for seed in range(2, 12):  # the noise grows, and the intervals follow
+        X, y = noisy("skewed", 1000, seed)
+        shares.append(covered(model.partial_fit(X, 5 * y), new[0], 5 * new[1]))
+    assert 0.87 < np.mean(shares[-6:]) < 0.93
 
 
 @pytest.mark.parametrize("engine", [BoostedTreesRegressor, OnlineRegressor])
