@@ -125,6 +125,7 @@ def _check_calibration(head: CalibratedHead) -> None:
 def _check_conformity(column: Conformity) -> None:
     expect(column, scores=Shaped(float, None), levels=Shaped(float, len(column.scores)))
     require(column, len(column.scores), "there are no scores")
+    require(column, 1e-9 < column.levels[-1] <= 1, "the last level is no probability")
 
 
 @checks(HeldOut)

@@ -10,7 +10,7 @@ from collections.abc import Mapping
 from dataclasses import fields, is_dataclass
 from enum import Enum
 from functools import cached_property
-from inspect import getattr_static, signature
+from inspect import signature
 from types import NoneType
 from typing import Any
 
@@ -233,5 +233,5 @@ def _is_callback(name: Any) -> bool:
 
 def _is_reserved(kind: type, name: str) -> bool:
     """Tell whether an attribute would hide a method, a cache or a table of the class."""
-    is_default = type(getattr_static(kind, name, None)) in JSON_TYPES
+    is_default = type(getattr(kind, name, None)) in JSON_TYPES
     return _is_callback(name) or not (is_default or name in signature(kind).parameters)

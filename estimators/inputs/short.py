@@ -16,8 +16,9 @@ def short_rows(X: Any, labels: list[Any]) -> list[list[Any]] | None:
     """Return the rows of X, if it is a short frame with just these column labels."""
     kind = type(X)
     if (pandas := get_pandas()) and kind is pandas.DataFrame:
-        n_rows = len(X.index)
-        if 0 < n_rows <= FEW_ROWS and _items(X.columns.array, pandas.arrays) == labels:
+        n_rows, columns = len(X.index), X.columns
+        is_short = 0 < n_rows <= FEW_ROWS and columns.nlevels == 1
+        if is_short and _items(columns.array, pandas.arrays) == labels:
             return _pandas_rows(X, (n_rows, len(labels)), pandas.arrays)
         return None
     if (polars := get_polars()) and kind is polars.DataFrame:

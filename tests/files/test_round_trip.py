@@ -17,6 +17,7 @@ import pytest
 from numpy.testing import assert_array_equal
 from scipy.sparse import csr_array
 from sklearn import config_context, model_selection
+from sklearn.callback import CallbackSupportMixin, ScoringMonitor
 from sklearn.exceptions import NotFittedError
 
 from headwood import OnlineClassifier, OnlineRegressor, SDCAClassifier, SDCARegressor
@@ -210,6 +211,16 @@ def test_routing_requests_are_saved(reload):
     with config_context(enable_metadata_routing=True):
         model = SDCARegressor().fit(X, y).set_fit_request(sample_weight="exposure")
         assert reload(model).get_metadata_routing().fit.requests == {"sample_weight": "exposure"}
+
+
+def test_callbacks_are_left_out(reload):
+    class Watched(CallbackSupportMixin, SDCARegressor):
+        pass
+
+    model = Watched().fit(X, y)
+    attributes = set(vars(model))
+    model.set_callbacks(ScoringMonitor(scoring="r2"))
+    assert set(vars(reload(model, classes=[Watched]))) == attributes != set(vars(model))
 
 
 def test_pickles_name_no_private_module():
