@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from copy import copy
-from typing import Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,6 +13,7 @@ from sklearn.exceptions import ConvergenceWarning
 from .._core.losses import Loss, Softmax, SquaredError
 from ..base import Estimator
 from ..contributions import LinearContributions, linear_weights
+from ..export.base import LinearExport
 from ..inputs import Labelled, Table
 from ..inputs.columns import read_floats
 from ..inputs.design import (
@@ -30,9 +31,14 @@ from ..optimizers import SGLD, VariationalSGD
 from ..parameters import Either, Flag, Instance, Integer, Number, Rule, check_parameters
 from ..progress import progress_bar
 from ..threads import single_threaded_blas
-from ..typing import Array, Features, Floats, Integers, Target, Weights
+from ..typing import Array, Features, Floats, Integers, Mask, Target, Weights
 from .fitting import Draws, Model, Rows, Sampler
 from .run import Run
+from .standard import Prior, auto_prior
+
+if TYPE_CHECKING:
+    from ..export.columns import Columns
+    from ..export.graph import Graph, Output, Value
 
 MAX_JOINT = 1500  # coefficients in one posterior: its curvature is a square of that side
 MAX_KEPT = 1 << 27  # numbers in the draws, which is 1 GiB
@@ -43,7 +49,7 @@ TALL_ROWS_PER_COEFFICIENT = 1000
 BLOCK_CELLS = 1 << 16  # scores that a prediction holds at a time, in each thread
 
 
-class BayesianModel(LinearContributions):
+class BayesianModel(LinearContributions, LinearExport):
     """Turns data into draws, and draws into fitted attributes and predictions."""
 
     sampler: str | Sampler
@@ -141,8 +147,8 @@ class BayesianModel(LinearContributions):
             head=self.head_,
             loss=loss,
             columns=columns,
-            is_level=is_level[columns],
-            prior_scales=self._prior_scales(len(is_level), columns),
+            prior=self._prior(is_level, columns),
+            is_auto=isinstance(self.prior_scale, str),
             has_intercept=bool(self.fit_intercept),
             sampler=self._choose_sampler(loss, int(n_rows), n_joint),
             n_threads=self._n_threads(),
@@ -163,17 +169,18 @@ class BayesianModel(LinearContributions):
                 f"{MAX_KEPT}. Lower n_draws."
             )
 
-    def _prior_scales(self, n_coefficients: int, columns: Integers) -> Floats | None:
+    def _prior(self, is_level: Mask, columns: Integers) -> Prior:
         if isinstance(self.prior_scale, str):
-            return None
-        scales = read_floats(self.prior_scale, "prior_scale")
+            n_features = self.n_features_in_ - len(offset_columns(self._schema))
+            return auto_prior(is_level[columns], n_features)
+        scales, n_coefficients = read_floats(self.prior_scale, "prior_scale"), len(is_level)
         is_positive = (np.isfinite(scales) & (scales > 0)).all()
         if scales.shape not in ((), (n_coefficients,)) or not is_positive:
             raise ValueError(
                 f"prior_scale must be one positive number, or {n_coefficients} of them: one for "
                 f"each of coef_names_. Got {self.prior_scale!r}."
             )
-        return np.full(n_coefficients, scales)[columns]
+        return Prior(np.full(n_coefficients, scales)[columns], np.zeros(len(columns), dtype=bool))
 
     def _choose_sampler(self, loss: Loss, n_rows: int, n_joint: int) -> Sampler:
         if not isinstance(self.sampler, str):
@@ -280,6 +287,17 @@ class BayesianModel(LinearContributions):
 
         _in_threads(fill, range(0, len(out), step), self._n_threads())
         return out
+
+    def _output_nodes(
+        self, graph: "Graph", columns: "Columns", raw: "Value"
+    ) -> dict[str, "Output"]:
+        from .nodes import averaged_scores
+
+        outputs, loss = super()._output_nodes(graph, columns, raw), self._likelihood()
+        if isinstance(loss, SquaredError):
+            return outputs
+        averaged = averaged_scores(graph, columns, loss, *self._pooled_draws())
+        return super()._output_nodes(graph, columns, averaged) | {"raw": outputs["raw"]}
 
 
 def _in_threads(call: Callable[[int], None], items: range, n_threads: int) -> None:

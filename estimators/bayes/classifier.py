@@ -34,8 +34,9 @@ class BayesianLinearClassifier(Classifier, BayesianModel):
         "auto" is exact sampling by `MetropolisHastings`, or `SGLD` from 250,000 rows if there
         are 1,000 for each coefficient.
     prior_scale : "auto", float or array-like of shape (n_coefficients,), default="auto"
-        The deviation of each coefficient's normal prior, whose mean is zero. "auto" is 2.5 over
-        the column's deviation, and 2.5 for a level of a category.
+        The deviation of each coefficient's normal prior, whose mean is zero. "auto" is
+        ``min(2.5, 5 / sqrt(n_features))`` for a level of a category, and that over the column's
+        deviation for a number.
     fit_intercept : bool, default=True
         Whether to fit an intercept. Its prior is flat.
     n_chains : int, default=4

@@ -15,7 +15,7 @@ from . import gaussian
 from .metropolis import sample_exactly
 from .posterior import Posterior, laplace, sdca_mode
 from .run import Run
-from .standard import Standard, standardise
+from .standard import Prior, Standard, standardise
 from .stochastic import sample_in_batches
 
 Sampler: TypeAlias = MetropolisHastings | SGLD | VariationalSGD
@@ -55,8 +55,8 @@ class Model:
     head: Head
     loss: Loss
     columns: Integers
-    is_level: Mask
-    prior_scales: Floats | None
+    prior: Prior
+    is_auto: bool  # whether the prior is in units of y's deviation, under the squared error
     has_intercept: bool
     sampler: Sampler
     n_threads: int
@@ -105,10 +105,8 @@ class Model:
         return sample_in_batches(posterior, frame, self.sampler, run)
 
     def _standardise(self, rows: Rows, unit: float) -> Standard:
-        scales = None if self.prior_scales is None else self.prior_scales / unit
-        return standardise(
-            rows.design, self.columns, self.is_level, rows.weights, scales, self.has_intercept
-        )
+        prior = self.prior if self.is_auto else self.prior._replace(scales=self.prior.scales / unit)
+        return standardise(rows.design, self.columns, rows.weights, prior, self.has_intercept)
 
     def _prior(self, standard: Standard, n_outputs: int) -> tuple[Floats, Floats]:
         """Return the precision and the mean by column and output, with flat intercepts."""

@@ -99,4 +99,5 @@ def draw_points(expansion: Expansion, noise: Floats, run: Run) -> Floats:
 
 def at_mean_noise(posterior: Posterior, noise: Floats) -> Posterior:
     """Return the posterior with the noise's variance held at its mean."""
-    return replace(posterior, weights=posterior.weights / np.mean(noise**2))
+    variance = float(np.mean(noise**2))
+    return replace(posterior, weights=posterior.weights / variance, variance=variance)

@@ -52,6 +52,7 @@ class Posterior:
     mean: Floats
     has_intercept: bool
     n_threads: int
+    variance: float = 1.0  # of the noise, by which the weights have been divided
 
     @property
     def size(self) -> int:

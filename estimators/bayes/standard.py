@@ -5,7 +5,7 @@ Its layout depends on how many entries are zero and not on the container, so the
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from scipy import sparse
@@ -14,7 +14,8 @@ from ..inputs.design import Design
 from ..typing import Floats, Integers, Mask
 
 DENSE_SHARE = 0.25  # of entries that are not zero, from which BLAS beats the sparse loop
-AUTO_SCALE = 2.5  # units of raw score for one deviation of a column, as a prior deviation
+COLUMN_EFFECT = 2.5  # prior deviation of the raw score that one column of X may cause
+TOTAL_EFFECT = 5.0  # and that all may cause together: any more overfits a wide X
 BLOCK_WORK = 1 << 28  # products in one NumPy call, so that Ctrl-C need not wait
 
 
@@ -41,26 +42,30 @@ class Standard:
         return np.vstack([point, intercept + coef @ self.shifts]) if self.has_intercept else point
 
 
-def standardise(
-    design: Design,
-    columns: Integers,
-    is_level: Mask,
-    weights: Floats,
-    prior_scales: Floats | None,
-    has_intercept: bool,
-) -> Standard:
-    """Standardise some columns. `prior_scales` are in raw score per unit, or None for "auto".
+class Prior(NamedTuple):
+    """Each coefficient's deviation, which `is_relative` ones give per deviation of their column."""
 
-    A level of a category counts as having deviation 1, so that a rare one is shrunk like the rest.
-    """
+    scales: Floats
+    is_relative: Mask
+
+
+def auto_prior(is_level: Mask, n_features: int) -> Prior:
+    """Give each feature the same effect. A level's is absolute, so that a rare one shrinks too."""
+    effect = min(COLUMN_EFFECT, TOTAL_EFFECT / max(n_features, 1) ** 0.5)
+    return Prior(np.full(len(is_level), effect), ~is_level)
+
+
+def standardise(
+    design: Design, columns: Integers, weights: Floats, prior: Prior, has_intercept: bool
+) -> Standard:
+    """Standardise some columns of the design, under a prior for just those."""
     X, shares = _canonical(design, columns), weights / weights.sum()
     shifts = np.zeros(len(columns))
     if has_intercept:
         X, shifts = _centre(X, shares)
-    if prior_scales is None:
-        spreads = _spreads(X, shares, has_intercept)
-        spreads = np.where(spreads > 0, spreads, np.abs(shifts))  # a constant has only its size
-        prior_scales = AUTO_SCALE / np.where(is_level | (spreads == 0), 1.0, spreads)
+    spreads = _spreads(X, shares, has_intercept)
+    spreads = np.where(spreads > 0, spreads, np.abs(shifts))  # a constant has only its size
+    prior_scales = prior.scales / np.where(prior.is_relative & (spreads > 0), spreads, 1.0)
     ones = np.ones((X.shape[0], int(has_intercept)))
     if isinstance(X, np.ndarray):
         X = np.hstack([X, ones])
@@ -118,8 +123,9 @@ def _centre(X: Design, shares: Floats) -> tuple[Design, Floats]:
     return sparse.csr_array(X - ones @ sparse.csr_array([means])), first * is_full + means
 
 
-def _spreads(X: Design, shares: Floats, is_about_mean: bool) -> Floats:
+def _spreads(X: Any, shares: Floats, is_about_mean: bool) -> Floats:
     """Return each column's deviation, or its root mean square."""
-    if isinstance(X, np.ndarray):
-        return np.asarray(np.sqrt(np.einsum("i,ij,ij->j", shares, X, X)))
-    return np.asarray(np.sqrt(np.maximum(shares @ (X * X) - is_about_mean * (shares @ X) ** 2, 0)))
+    sizes = np.maximum(dense(abs(X).max(axis=0)).ravel(), 1e-300)
+    X = X * (1 / sizes)  # whose squares neither overflow nor vanish
+    variances = shares @ (X * X) - is_about_mean * (shares @ X) ** 2
+    return np.asarray(sizes * np.sqrt(np.maximum(variances, 0)))

@@ -120,8 +120,10 @@ def _variational(posterior: Posterior, optimizer: VariationalSGD) -> Plan:
     open would not move.
     """
     n_rows, weights = len(posterior.y), posterior.weights
-    size = min(optimizer.batch_size or math.ceil(n_rows / BATCHES_PER_PASS), n_rows)
+    # A heavy row is as noisy as all the rows that it stands for, and slows the chain as much.
+    n_counted = n_rows * max(1.0, float(np.average(weights, weights=weights)) * posterior.variance)
+    size = min(optimizer.batch_size or math.ceil(n_counted / BATCHES_PER_PASS), n_rows)
     anchors, known = np.zeros_like(posterior.y), np.zeros(posterior.size)
     batches = Batches(size, np.arange(n_rows), n_rows * weights, anchors, known)
-    deviations = np.sqrt(posterior.precision * n_rows / size)
-    return Plan(optimizer, batches, n_rows / size / 2, lambda normals, _: normals * deviations)
+    deviations = np.sqrt(posterior.precision * n_counted / size)
+    return Plan(optimizer, batches, n_counted / size / 2, lambda normals, _: normals * deviations)

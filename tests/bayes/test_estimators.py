@@ -5,6 +5,7 @@ import pickle
 import threading
 
 import numpy as np
+import onnxruntime
 import pandas as pd
 import pytest
 from scipy import sparse, stats
@@ -148,11 +149,30 @@ def test_frames_with_levels(model, y):
     assert np.isfinite(model.evaluate(frame, y)["loss"])
 
 
+@pytest.mark.parametrize(("model", "y"), MODELS)
+def test_onnx_averages_over_the_draws(model, y):
+    model = clone(model).set_params(offset_column=2).fit(X, y)
+    session = onnxruntime.InferenceSession(model.to_onnx().SerializeToString())
+    methods = {"prediction": "predict", "probabilities": "predict_proba", "raw": "predict_raw"}
+    for output, found in zip(session.get_outputs(), session.run(None, {"X": X}), strict=True):
+        np.testing.assert_allclose(found, getattr(model, methods[output.name])(X), atol=1e-12)
+
+
 def test_class_weights_are_sample_weights():
     y = (AMOUNTS > 0).astype(int)
     weighted = BayesianLinearClassifier(random_state=0).fit(X, y, 1 + 2 * y)
     model = BayesianLinearClassifier(class_weight={0: 1, 1: 3}, random_state=0).fit(X, y)
     np.testing.assert_array_equal(model.coef_samples_, weighted.coef_samples_)
+
+
+@pytest.mark.parametrize(("n_features", "effect"), [(2, 2.5), (25, 1.0)])
+def test_without_evidence_the_draws_follow_the_auto_prior(n_features, effect):
+    numbers = np.random.default_rng(0).normal(size=(80, n_features - 1)) * 1e-3
+    frame = pd.DataFrame(numbers).rename(columns=str).assign(kind=["a"] + ["b"] * 79)
+    model = BayesianLinearClassifier(fit_intercept=False, random_state=0)
+    model.fit(frame, AMOUNTS > 0, sample_weight=1e-9)
+    expected = effect / np.r_[np.sqrt(np.mean(numbers**2, axis=0)), 1, 1]
+    np.testing.assert_allclose(model.coef_samples_.std(axis=(0, 1))[0], expected, rtol=0.06)
 
 
 def test_each_coefficient_may_have_its_own_prior(capsys):

@@ -109,6 +109,14 @@ def test_multinomial(random, sampler, shift, factor):
     assert_matches(model.coef_samples_, *expected, shift, factor)
 
 
+@pytest.mark.parametrize(("sampler", "shift", "factor"), SAMPLERS)
+def test_rows_that_stand_for_many(sampler, shift, factor):
+    model = BayesianLinearClassifier(sampler=sampler, fit_intercept=False, prior_scale=1e3)
+    model.set_params(random_state=0).fit(np.ones((40, 1)), np.arange(40) < 10, sample_weight=50)
+    mean, variance = digamma([500]) - digamma(1500), polygamma(1, [500]) + polygamma(1, 1500)
+    assert_matches(model.coef_samples_, mean, np.sqrt(variance), shift, factor)
+
+
 def test_flat_intercepts_give_dirichlet_shares():
     counts = np.array([3, 10, 30])
     X, y = np.zeros((43, 1)), np.repeat([0, 1, 2], counts)
