@@ -3,6 +3,7 @@
 from ._core.dispatch import LEVEL as SIMD_LEVEL
 from .bayes import BayesianLinearClassifier, BayesianLinearRegressor
 from .boosting import BoostedTreesClassifier, BoostedTreesRegressor
+from .files.loading import load
 from .linear import SDCAClassifier, SDCAClassifierCV, SDCARegressor, SDCARegressorCV
 from .online import OnlineClassifier, OnlineRegressor
 from .scoring import scorer
@@ -19,5 +20,6 @@ __all__ = [
     "SDCAClassifierCV",
     "SDCARegressor",
     "SDCARegressorCV",
+    "load",
     "scorer",
 ]
