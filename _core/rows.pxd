@@ -13,7 +13,7 @@ cdef struct Rows:
     Py_ssize_t n_rows
     Py_ssize_t n_columns
     Py_ssize_t n_stored
-    int value_size  # in bytes: 4 or 8
+    int value_size  # in bytes: 4, 8, or 0 where a kernel knows that all values are 1
     int index_size  # in bytes: 4, 8, or 0 if the rows are dense
 
 cdef struct Span:

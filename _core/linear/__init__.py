@@ -8,12 +8,14 @@ from .ascent import Ascent
 from .barrier import Barrier
 from .gram import draw_rows, gram, squared_lengths
 from .matrix import Matrix
+from .pull import Pull
 from .sweeps import audit, balance, column_energy, curve, evaluate, scores
 
 __all__ = [
     "Ascent",
     "Barrier",
     "Matrix",
+    "Pull",
     "audit",
     "balance",
     "column_energy",

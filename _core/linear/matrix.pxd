@@ -7,6 +7,7 @@ cdef class Matrix:
     cdef readonly Py_ssize_t n_entries
     cdef readonly int n_threads
 
+    cdef Rows rows_without_ones(self) noexcept
     cdef int count_parts(self, double work, double work_per_part) noexcept
 
 

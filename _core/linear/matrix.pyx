@@ -1,5 +1,7 @@
 """X as the kernels see it, and the checks on every array that they are handed."""
 
+from libc.string cimport memcmp
+
 from headwood._core.memory cimport address
 
 import numpy as np
@@ -57,12 +59,25 @@ cdef class Matrix:
     def with_threads(self, n_threads):
         return Matrix(self.source, n_threads, self.positions)
 
+    cdef Rows rows_without_ones(self) noexcept:
+        """Return the rows, with no values to read if all are 1, as in one-hot or hashed data."""
+        cdef Rows rows = self.rows
+        if rows.index_size == 4 and are_ones(rows.values, rows.n_stored, rows.value_size):
+            rows.value_size = 0
+        return rows
+
     cdef int count_parts(self, double work, double work_per_part) noexcept:
         """Return how many threads should share some work, given what each extra one adds.
 
         Results depend on this number, and not on which threads run the parts.
         """
         return <int>max(1, min(<double>self.n_threads, work / (WORK_PER_THREAD + work_per_part)))
+
+
+cdef bint are_ones(const char* values, Py_ssize_t count, int size) noexcept nogil:
+    if count == 0 or ((<const float*>values)[0] if size == 4 else (<const double*>values)[0]) != 1:
+        return False
+    return memcmp(values, values + size, (count - 1) * size) == 0  # each equals the next
 
 
 cdef void* checked_address(object array, tuple shape, object dtype=FLOAT64) except? NULL:

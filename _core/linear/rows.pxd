@@ -25,7 +25,7 @@ cdef struct Row:
     const char* values
     const char* indices
     Py_ssize_t count
-    int value_size
+    int value_size  # 0 stands for values that are all 1, beside 32-bit indices
     int index_size
 
 cdef enum Operation:
@@ -54,6 +54,8 @@ cdef inline Py_ssize_t column_at(Row row, Py_ssize_t entry) noexcept nogil:
 
 
 cdef inline double value_at(Row row, Py_ssize_t entry) noexcept nogil:
+    if row.value_size == 0:
+        return 1
     if row.value_size == 4:
         return (<const float*>row.values)[entry]
     return (<const double*>row.values)[entry]
@@ -76,15 +78,29 @@ cdef inline inlined prefetch_row(const Rows* X, Py_ssize_t i) noexcept nogil:
     cdef Row row = row_at(X, i)
     cdef Py_ssize_t count = min(row.count, <Py_ssize_t>PREFETCH_LIMIT)
     if count <= 16:  # a loop whose length varies would be mispredicted
-        prefetch(row.values)
-        prefetch(row.values + count * row.value_size // 2)
-        prefetch(row.values + count * row.value_size)
+        if row.value_size:
+            prefetch(row.values)
+            prefetch(row.values + count * (row.value_size >> 1))
+            prefetch(row.values + count * row.value_size)
         prefetch(row.indices)
         prefetch(row.indices + count * row.index_size)
         return
-    prefetch_bytes(row.values, count * row.value_size)
+    if row.value_size:
+        prefetch_bytes(row.values, count * row.value_size)
     if row.index_size:
         prefetch_bytes(row.indices, count * row.index_size)
+
+
+cdef inline double total_of(const double* cells, Py_ssize_t count) noexcept nogil:
+    cdef Doubles sums = doubles_of(0)
+    cdef Py_ssize_t i
+    for i in range(count // VECTOR):
+        sums += (<const Doubles*>cells)[i]
+    cdef double total = sum_doubles(sums)
+    for i in range(count - count % VECTOR, count):
+        keep_scalar()
+        total += cells[i]
+    return total
 
 
 cdef inline double shrunk(double x, double threshold) noexcept nogil:
@@ -93,7 +109,9 @@ cdef inline double shrunk(double x, double threshold) noexcept nogil:
 
 cdef inline inlined apply(Operation operation, Row row, Operands* on) noexcept nogil:
     """Run an operation in a loop that is compiled for this row's types."""
-    if row.value_size == 4:
+    if row.value_size == 0:
+        apply_typed(operation, Row(row.values, row.indices, row.count, 0, 4), on)
+    elif row.value_size == 4:
         apply_to_values(operation, Row(row.values, row.indices, row.count, 4, row.index_size), on)
     else:
         apply_to_values(operation, Row(row.values, row.indices, row.count, 8, row.index_size), on)

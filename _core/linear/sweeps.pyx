@@ -20,11 +20,12 @@ from headwood._core.linear.rows cimport (
     prefetch_row,
     row_at,
     stride_for,
+    total_of,
 )
 from headwood._core.losses.base cimport Block, Loss, n_cells, rows_of, weigh
 from headwood._core.memory cimport aligned_zeros
 from headwood._core.rows cimport Rows
-from headwood._core.simd cimport Doubles, doubles_of, inlined, keep_scalar, outlined, sum_doubles
+from headwood._core.simd cimport inlined, outlined
 from headwood._core.threads cimport run_tasks
 
 import numpy as np
@@ -203,18 +204,6 @@ cdef void add_columns(
     for i in range(n_rows):
         for k in range(width):
             totals[k] += cells[i * width + k]
-
-
-cdef inline double total_of(const double* cells, Py_ssize_t count) noexcept nogil:
-    cdef Doubles sums = doubles_of(0)
-    cdef Py_ssize_t i
-    for i in range(count // VECTOR):
-        sums += (<const Doubles*>cells)[i]
-    cdef double total = sum_doubles(sums)
-    for i in range(count - count % VECTOR, count):
-        keep_scalar()
-        total += cells[i]
-    return total
 
 
 cdef class Scores(Sweep):

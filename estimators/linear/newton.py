@@ -80,9 +80,7 @@ class _Search:
     def __init__(self, problem: Problem, start: Solution, tick: Tick) -> None:
         self.problem, self.tick = problem, tick
         self.smoothed = Smoothed(problem, start)
-        self.systems = NewtonSystems(
-            lambda: tick(self.relative_gap()), start.effort or LEAST_EFFORT
-        )
+        self.systems = NewtonSystems(tick, start.effort or LEAST_EFFORT)
         self.sample_size = float(max(ROWS_PER_COLUMN * len(start.weights), 2000))
         self.damping = LEAST_DAMPING  # of Levenberg and Marquardt, relative to `scale`
         self.decrement = np.inf  # the decrease that the planned step promises

@@ -15,7 +15,8 @@ from .._core.losses.classification import MarginLoss
 from .._core.losses.regression import ResidualLoss
 from ..typing import Floats, Integers, Mask
 
-# Called after each iteration with an estimate of the relative gap. It may raise to end the fit.
+# Called after each iteration with an estimate of the relative gap, and with NaN during a long one.
+# It may raise to end the fit.
 Tick: TypeAlias = Callable[[float], None]
 
 TINY = 1e-300  # keeps a divisor from zero
@@ -139,7 +140,7 @@ class Problem:
 class Damping(NamedTuple):
     """How strongly the ascent holds weights to those of the last epoch."""
 
-    level: float  # a column's damping over its energy
+    level: float  # a column's damping over the loss's curvature along it
     intercept_share: float  # of a row's squared length
 
 

@@ -63,12 +63,14 @@ def test_undamped_weights_follow_the_dual_variables(matrices, n_outputs, rng):
     X, Z = matrices
     y, row_weights = rng.integers(2, size=(N_ROWS, n_outputs)) * 1.0, rng.random(N_ROWS)
     ascent = linear.Ascent(X, Logistic(), y, row_weights, None, np.zeros_like(y), 0.5, 0)
-    ascent.damp(np.zeros(N_COLUMNS + 1), 2.0, (0, N_COLUMNS))
+    ascent.pull.damp(np.zeros(N_COLUMNS + 1), 2.0, (0, N_COLUMNS))
     for _ in range(3):
-        ascent.run_epoch(ascent.n_parts)
-    pull = (Z.T * row_weights @ ascent.mean_dual)[1:-1]
-    assert not ascent.centre[[0, -1]].any()
-    np.testing.assert_allclose(ascent.centre[1:-1], (pull - pull.clip(-0.5, 0.5)) / 2, atol=1e-11)
+        ascent.run_epoch(ascent.pull.n_parts, 0)
+        ascent.pull.settle()
+    weights = ascent.pull.weights()
+    pull = (Z.T * row_weights @ ascent.witness())[1:-1]
+    assert not weights[[0, -1]].any()
+    np.testing.assert_allclose(weights[1:-1], (pull - pull.clip(-0.5, 0.5)) / 2, atol=1e-11)
 
 
 @pytest.mark.parametrize("n_outputs", [1, 3])
