@@ -230,6 +230,24 @@ static inline double sum_doubles(Doubles v) {
 #endif
 }
 
+static inline float sum_sixteen(const Floats *v) {
+#if LANES == 16
+    typedef float Eight VECTOR_OF(32);
+    Eight eight = __builtin_shufflevector(v[0], v[0], 0, 1, 2, 3, 4, 5, 6, 7) +
+                  __builtin_shufflevector(v[0], v[0], 8, 9, 10, 11, 12, 13, 14, 15);
+#elif LANES == 8
+    Floats eight = v[0] + v[1];
+#endif
+#if LANES >= 8
+    Quad quad = __builtin_shufflevector(eight, eight, 0, 1, 2, 3) +
+                __builtin_shufflevector(eight, eight, 4, 5, 6, 7);
+#else
+    Quad quad = (v[0] + v[2]) + (v[1] + v[3]);
+#endif
+    quad += __builtin_shufflevector(quad, quad, 2, 3, 0, 1);
+    return quad[0] + quad[1];
+}
+
 #if defined(__AVX512BW__)
 #define some_doubles(from, count) ((Doubles)_mm512_maskz_loadu_pd((1u << (count)) - 1, from))
 #define some_widened(from, count) \

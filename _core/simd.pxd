@@ -59,7 +59,8 @@ cdef extern from "simd.h" nogil:
 
     Doubles widen(const float* source)  # reads as many floats as a vector holds doubles
     double sum_doubles(Doubles values)  # in an order that depends on the level
-    void keep_scalar()  # call it in a loop that vectorising would only slow down
+    float sum_sixteen(const Floats* values)  # in the same order at every level
+    void keep_scalar()  # keeps a loop from being vectorised, or a branch from being flattened
 
     Floats floats_sqrt(Floats values)
     Doubles doubles_sqrt(Doubles values)

@@ -13,11 +13,14 @@ from headwood._core.optimizers.rules cimport Rule, blend, divisor, magnitude, po
 from headwood._core.simd cimport (
     LANES,
     Floats,
+    Ints,
     floats_greater,
     floats_max,
     floats_of,
     gather_quads,
     inlined,
+    keep_scalar,
+    lane_bits,
     outlined,
     pick_floats,
     scatter_quads,
@@ -120,12 +123,15 @@ cdef inline Floats rescale(Cells* cells, Floats peaks) noexcept nogil:
     """Raise each column's scale to its largest magnitude so far, and return the reciprocals.
 
     The weight shrinks as the scale grows, so a value of record size cannot throw the score off.
+    That is rare, and behind a branch the score does not wait for the division.
     """
-    cdef Cells old = cells[0]
-    cdef Floats scale = floats_max(old.second, magnitude(peaks))
+    cdef Floats old = cells.second, scale = floats_max(old, magnitude(peaks)), ratio
     cdef Floats inverse = floats_of(1) / positive(scale)
-    cdef Floats ratio = old.second * inverse
-    ratio = pick_floats(floats_greater(scale, old.second), ratio, floats_of(1))
-    cells.weight, cells.average = old.weight * ratio, old.average * ratio
-    cells.first, cells.second = old.first * ratio * ratio, scale
+    cdef Ints has_grown = floats_greater(scale, old) & floats_greater(old, floats_of(0))
+    cells.second = scale
+    if lane_bits(has_grown):
+        keep_scalar()
+        ratio = pick_floats(has_grown, old * inverse, floats_of(1))
+        cells.weight, cells.average = cells.weight * ratio, cells.average * ratio
+        cells.first = cells.first * ratio * ratio
     return inverse

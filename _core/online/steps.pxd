@@ -1,0 +1,198 @@
+"""One step: gather a batch's cells, score it, move the weights, and put the cells back.
+
+Outputs share the rows and the loss, and nothing else. The work is in proportion to the batch's
+non-zeros times the outputs, whatever the size of the table.
+"""
+
+from libc.math cimport fabs, isnan
+from libc.stdint cimport int64_t
+
+from headwood._core.losses.base cimport Block
+from headwood._core.online.batches cimport Batch, multiply, spread, squared_norm
+from headwood._core.online.cells cimport QUAD, Cells, Upkeep, catch_up, penalised, rescale, stamp
+from headwood._core.online.pace cimport Pace, damped, observe, refresh, tamed
+from headwood._core.optimizers.rules cimport ADAGRAD, FTRL, Rule, apply_rule
+from headwood._core.simd cimport LANES, Floats, floats_of, gather_quads, inlined, scatter_quads
+
+cdef struct Track:  # the history of one output
+    double distinct_weight  # of the rows, each counted once: the penalty stands against these
+    double summed_weight  # of the rows' gradients, in the sum of the batches' mean gradients
+    double n_steps
+    double clock  # the sum over steps of the rate times the step's share of the penalty
+    Pace pace
+
+cdef struct Model:
+    char* table
+    Track* tracks
+    Py_ssize_t cell_size  # in bytes
+    Rule rule
+    Upkeep upkeep
+    double leader_l1  # the penalties, where FTRL applies them itself
+    double leader_l2
+
+cdef struct Stepper:  # a model, with what one pass knows and its scratch memory
+    Model model
+    double max_step
+    double max_score
+    bint is_repeat
+    bint is_kinked
+    bint is_robust
+    bint has_diverged  # in a score
+    Floats cell_probe  # zeros, until a cell that is not finite leaves a NaN
+
+    Py_ssize_t room  # in vectors, for the columns of one output
+    Cells* cells  # by output, then by column
+    Floats* inverse_scales  # likewise
+    Floats* by_column
+    double* gradient  # by row, then by output
+    double* hessian
+    double* row_gradient  # by row, for the output in hand and weighted
+    double* row_hessian
+    double* by_row
+
+
+cdef inline inlined gather(
+    const Model* model, Py_ssize_t k, const int64_t* offsets, Cells* cells
+) noexcept nogil:
+    """Read one output's cells in a vector of columns, and bring them up to date."""
+    cdef const char* table = model.table + k * model.cell_size
+    cdef const Track* track = &model.tracks[k]
+    cdef Cells due
+    cdef Upkeep upkeep
+    cdef Rule rule
+    gather_quads(table, offsets, &cells.weight)
+    if model.cell_size > QUAD:  # on copies, so that the originals may stay in registers
+        due, upkeep, rule = cells[0], model.upkeep, model.rule
+        catch_up(&due, table, offsets, &upkeep, &rule, track.clock, track.n_steps)
+        cells[0] = due
+
+
+cdef inline inlined score(Stepper* on, Batch batch, Py_ssize_t k, Block rows) noexcept nogil:
+    """Gather one output's cells, and add its scores to the rows' raw scores."""
+    cdef Cells cells
+    cdef Py_ssize_t i, v
+    for v in range(batch.n_vectors):
+        gather(&on.model, k, batch.offsets + v * LANES, &cells)
+        if on.model.upkeep.is_scaled:
+            on.inverse_scales[k * on.room + v] = rescale(&cells, (<Floats*>batch.peaks)[v])
+        on.cells[k * on.room + v], on.by_column[v] = cells, cells.weight
+    multiply(batch, rows.n_rows, on.by_column, on.by_row)
+    for i in range(rows.n_rows):
+        on.has_diverged |= not fabs(on.by_row[i]) < on.max_score
+        (<double*>rows.raw)[i * rows.n_outputs + k] += on.by_row[i]
+
+
+cdef inline inlined update(
+    Stepper* on, Batch batch, Py_ssize_t k, Block rows, double rate
+) noexcept nogil:
+    """Step one output, unless none of its targets in the batch is known."""
+    cdef Track* track = &on.model.tracks[k]
+    cdef double weight
+    weigh_rows(on, k, rows, &weight)
+    if weight == 0:
+        return
+    track.summed_weight += weight / rows.n_rows
+    if not on.is_repeat or track.distinct_weight == 0:
+        track.distinct_weight += weight
+    if on.model.upkeep.is_scaled:
+        step_scaled(on, batch, k, rows.n_rows, &rate)
+    else:
+        step_plain(on, batch, k, rows.n_rows, &rate)
+    if on.model.cell_size > QUAD:
+        stamp_all(&on.model, batch, k)
+        track.clock += rate * weight / track.distinct_weight
+    track.n_steps += 1
+
+
+cdef inline inlined weigh_rows(Stepper* on, Py_ssize_t k, Block rows, double* total) noexcept nogil:
+    """Take out one output's weighted derivatives, and the `total` weight of its known rows."""
+    cdef Pace* pace = &on.model.tracks[k].pace
+    cdef Py_ssize_t i, cell
+    cdef double weight, gradient, hessian, residual
+    total[0] = 0
+    for i in range(rows.n_rows):
+        cell, gradient, hessian = i * rows.n_outputs + k, 0, 0
+        if not isnan(rows.y[cell]):
+            weight = 1 if rows.weights == NULL else rows.weights[i]
+            total[0] += weight
+            gradient = weight * on.gradient[cell]
+            hessian = 0 if on.is_kinked else weight * on.hessian[cell]
+            if on.is_robust:  # its slope is capped, so the residual tells how far to go
+                residual = tamed(pace, weight * (rows.y[cell] - rows.raw[cell]))
+                observe(pace, gradient, residual, weight)
+            else:
+                observe(pace, gradient, gradient, hessian)
+        on.row_gradient[i], on.row_hessian[i] = gradient, hessian
+
+
+cdef inline inlined step_plain(
+    Stepper* on, Batch batch, Py_ssize_t k, Py_ssize_t n_rows, double* rate
+) noexcept nogil:
+    """Apply the rule to the batch's mean gradient. `rate` becomes that per unit of its sum."""
+    cdef const Track* track = &on.model.tracks[k]
+    cdef Rule rule = on.model.rule
+    cdef Cells cells
+    cdef double share
+    cdef Py_ssize_t v
+    rule.rate = rate[0]
+    if rule.kind == FTRL:  # its linear term is a sum, which holds each row this many times
+        share = track.summed_weight / track.distinct_weight
+        rule.l1 += share * on.model.leader_l1
+        rule.l2 += share * on.model.leader_l2 / 2
+    spread(batch, n_rows, on.row_gradient, 1.0 / n_rows, on.by_column)
+    for v in range(batch.n_vectors):
+        cells = on.cells[k * on.room + v]
+        apply_rule(
+            &rule, on.by_column[v], &cells.weight, &cells.first, &cells.second,
+            penalised(batch.offsets + v * LANES, &on.model.upkeep),
+        )
+        put_back(on, k, batch.offsets + v * LANES, &cells)
+    rate[0] *= 1.0 / n_rows
+
+
+cdef inline inlined step_scaled(
+    Stepper* on, Batch batch, Py_ssize_t k, Py_ssize_t n_rows, double* rate
+) noexcept nogil:
+    """Go in Adagrad's direction for the scaled columns, as far as the pace says.
+
+    `rate` becomes that per unit of summed gradient.
+    """
+    cdef Cells* gathered = on.cells + k * on.room
+    cdef const Floats* inverse = on.inverse_scales + k * on.room
+    cdef Floats* direction = on.by_column
+    cdef Pace* pace = &on.model.tracks[k].pace
+    cdef Rule rule = on.model.rule
+    cdef Cells cells
+    cdef Floats gradient, move
+    cdef Py_ssize_t v
+    rule.kind, rule.rate = ADAGRAD, 1  # as constants, so that no other rule is compiled here
+    pace.norms += squared_norm(batch, n_rows, inverse)
+    refresh(pace, on.max_step)
+    spread(batch, n_rows, on.row_gradient, pace.factor, direction)
+    for v in range(batch.n_vectors):
+        gradient, move = direction[v] * inverse[v], floats_of(0)
+        apply_rule(&rule, gradient, &move, &gathered[v].first, &gathered[v].second, floats_of(0))
+        direction[v] = move * inverse[v]
+    multiply(batch, n_rows, direction, on.by_row)
+    cdef double length = damped(
+        rate[0] * pace.reach, on.by_row, on.row_gradient, on.row_hessian, n_rows
+    )
+    for v in range(batch.n_vectors):
+        cells = gathered[v]
+        cells.weight += floats_of(length) * direction[v]
+        put_back(on, k, batch.offsets + v * LANES, &cells)
+    rate[0] = length * pace.factor
+
+
+cdef inline inlined put_back(
+    Stepper* on, Py_ssize_t k, const int64_t* offsets, const Cells* cells
+) noexcept nogil:
+    on.cell_probe += floats_of(0) * (cells.weight + cells.first + cells.second)
+    scatter_quads(on.model.table + k * on.model.cell_size, offsets, &cells.weight)
+
+
+cdef inline inlined stamp_all(const Model* model, Batch batch, Py_ssize_t k) noexcept nogil:
+    cdef char* table = model.table + k * model.cell_size
+    cdef Py_ssize_t v
+    for v in range(batch.n_vectors):
+        stamp(table, batch.offsets + v * LANES, model.tracks[k].clock, model.tracks[k].n_steps)
