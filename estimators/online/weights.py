@@ -22,6 +22,7 @@ CELL_FIELDS = (
 TRACK_FIELDS = (
     *("distinct_weight", "summed_weight", "n_steps", "clock"),
     *("n_rows", "norms", "squares", "pull", "stiffness"),
+    *("factor", "reach", "stale_rows", "stale_squares"),
 )
 
 
