@@ -14,9 +14,11 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, clone
+from sklearn.callback import CallbackSupportMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags, check_random_state
 
+from .feedback import Feedback
 from .files.registry import register
 from .files.saving import reduce_model, save_model
 from .heads import Head
@@ -40,7 +42,7 @@ SHARED_RULES: dict[str, Rule] = {
 }
 
 
-class Estimator(BaseEstimator):
+class Estimator(CallbackSupportMixin, BaseEstimator):
     """Reads data for an engine, and turns its raw scores into answers through the head."""
 
     loss: str
@@ -155,6 +157,17 @@ class Estimator(BaseEstimator):
         raise NotImplementedError
 
     # What an engine's `fit` calls.
+
+    @contextmanager
+    def _fitting(self, X: Features, y: Target, sample_weight: Weights) -> Iterator[Feedback]:
+        """Bracket the body of a `fit` that has the decorator `with_callbacks`."""
+        context = self._init_callback_context(max_subtasks=None)  # type: ignore[no-untyped-call]
+        metadata = {} if sample_weight is None else {"sample_weight": sample_weight}
+        data = {"X": X, "y": y, "metadata": metadata}
+        with self._all_or_nothing():
+            context.call_on_fit_task_begin(estimator=self, **data)
+            yield Feedback(self.verbose, self, context, data)
+            context.call_on_fit_task_end(estimator=self, reconstruction_attributes={}, **data)
 
     @contextmanager
     def _all_or_nothing(self) -> Iterator[None]:

@@ -8,12 +8,14 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from sklearn.callback import with_callbacks
 from sklearn.exceptions import ConvergenceWarning
 
 from .._core.losses import Loss, Softmax, SquaredError
 from ..base import Estimator
 from ..contributions import LinearContributions, linear_weights
 from ..export.base import LinearExport
+from ..feedback import Feedback
 from ..inputs import Labelled, Table
 from ..inputs.columns import read_floats
 from ..inputs.design import (
@@ -29,7 +31,6 @@ from ..mcmc import MetropolisHastings, effective_sample_size, split_r_hat
 from ..mcmc.diagnostics import MIN_DRAWS
 from ..optimizers import SGLD, VariationalSGD
 from ..parameters import Either, Flag, Instance, Integer, Number, Rule, check_parameters
-from ..progress import progress_bar
 from ..threads import single_threaded_blas
 from ..typing import Array, Features, Floats, Integers, Mask, Target, Weights
 from .fitting import Draws, Model, Rows, Sampler
@@ -76,6 +77,7 @@ class BayesianModel(LinearContributions, LinearExport):
         "n_draws": Integer(MIN_DRAWS),
     }
 
+    @with_callbacks  # type: ignore[untyped-decorator]
     def fit(self, X: Features, y: Target, sample_weight: Weights = None) -> Self:
         """Draw from the posterior.
 
@@ -92,13 +94,13 @@ class BayesianModel(LinearContributions, LinearExport):
         -------
         self
         """
-        with self._all_or_nothing():
+        with self._fitting(X, y, sample_weight) as feedback:
             check_parameters(self, self._rules)
             is_warm = bool(self.warm_start) and self.__sklearn_is_fitted__()
             data = self._read_training(X, y, sample_weight, keep=is_warm)
             model = self._model(data)
             with single_threaded_blas():
-                draws = self._draw(model, self._rows(data), is_warm)
+                draws = self._draw(model, self._rows(data), is_warm, feedback)
             self.sampler_ = model.sampler
             self._publish(draws, model.columns)
             self._diagnose()
@@ -195,14 +197,19 @@ class BayesianModel(LinearContributions, LinearExport):
         offset = np.zeros(table.n_rows) if table.offset is None else table.offset
         return Rows(self._design(table), data.targets, weights, offset)
 
-    def _draw(self, model: Model, rows: Rows, is_warm: bool) -> list[Draws]:
+    def _draw(self, model: Model, rows: Rows, is_warm: bool, feedback: Feedback) -> list[Draws]:
         """Sample each output on its own, unless the loss couples them."""
-        n_outputs, draws = rows.y.shape[1], []
+        n_outputs = rows.y.shape[1]
+        draws: list[Draws] = []
         width = n_outputs if isinstance(model.loss, Softmax) else 1
         # Trial moves may overflow, and are then rejected.
-        with progress_bar(self.verbose, None, "step") as progress, np.errstate(all="ignore"):
+        with feedback.steps(None, "step") as progress, np.errstate(all="ignore"):
             random = np.random.default_rng(self._seed())
-            run = Run(int(self.n_chains), int(self.n_draws), random, progress.step)
+
+            def step(share: float | None) -> bool:
+                return progress.step(share=share and (len(draws) + share) * width / n_outputs)
+
+            run = Run(int(self.n_chains), int(self.n_draws), random, step)
             for first in range(0, n_outputs, width):
                 outputs, start = slice(first, first + width), None
                 if is_warm:

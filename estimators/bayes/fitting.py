@@ -1,9 +1,11 @@
 """From rows and targets to draws in the user's units, for outputs that share one posterior."""
 
+import warnings
 from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
+from sklearn.exceptions import ConvergenceWarning
 
 from .._core.losses import Logistic, Loss, Softmax, SquaredError
 from ..heads import Head
@@ -14,7 +16,7 @@ from ..typing import Floats, Integers, Mask
 from . import gaussian
 from .metropolis import sample_exactly
 from .posterior import Posterior, laplace, sdca_mode
-from .run import Run
+from .run import Run, StoppedError
 from .standard import Prior, Standard, standardise
 from .stochastic import sample_in_batches
 
@@ -100,9 +102,15 @@ class Model:
 
     def _sample(self, posterior: Posterior, near_mode: Floats, run: Run) -> Floats:
         frame = laplace(posterior, near_mode)
-        if isinstance(self.sampler, MetropolisHastings):
-            return sample_exactly(posterior, frame, self.sampler, run)
-        return sample_in_batches(posterior, frame, self.sampler, run)
+        try:
+            if isinstance(self.sampler, MetropolisHastings):
+                return sample_exactly(posterior, frame, self.sampler, run)
+            return sample_in_batches(posterior, frame, self.sampler, run)
+        except StoppedError:
+            message = "Sampling was stopped, so the draws are of the normal curve at the mode."
+            warnings.warn(message, ConvergenceWarning, stacklevel=7)
+            shape = run.n_chains, run.n_draws, posterior.size
+            return frame.points(run.random.standard_normal(shape))
 
     def _standardise(self, rows: Rows, unit: float) -> Standard:
         prior = self.prior if self.is_auto else self.prior._replace(scales=self.prior.scales / unit)

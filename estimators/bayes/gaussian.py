@@ -93,7 +93,7 @@ def draw_points(expansion: Expansion, noise: Floats, run: Run) -> Floats:
         normals = run.random.standard_normal(means.shape) @ expansion.turn
         positions = (means + normals / np.sqrt(precisions)) @ expansion.turn.T
         chains.append(expansion.frame.points(positions))
-        run.tick()
+        run.step(len(chains) / len(noise))  # too quick to be worth stopping
     return np.stack(chains)
 
 

@@ -56,6 +56,6 @@ def _independent_chains(
     proposals = frame.points(positions)
     for chain in range(n_chains):
         excess[chain] += posterior.energy.values(proposals[chain])
-        run.tick()
+        run.tick((chain + 1) / n_chains if n_chains > 1 else None)
     excess[np.isnan(excess)] = np.inf
     return proposals, walk_proposals(excess, run.random.standard_exponential(shape))

@@ -11,7 +11,7 @@ from .._core.bayes import Energy
 from .._core.linear import Matrix
 from .._core.losses import Loss, Softmax
 from ..inputs.design import Design
-from ..linear.problem import NotFiniteError, Problem, Solution, check_finite
+from ..linear.problem import NotFiniteError, Problem, Solution, Watcher, check_finite
 from ..linear.solve import solve
 from ..typing import Floats
 from .standard import dense, gram, row_blocks
@@ -121,7 +121,7 @@ def sdca_mode(posterior: Posterior, start: Floats, seed: int) -> Floats:
     is_free = np.arange(n_columns + 1) != problem.frozen[0]
     weights = np.zeros((n_columns + 1, n_outputs))
     weights[is_free] = start.reshape(n_columns, n_outputs)
-    found = solve(problem, Solution.start(problem, weights), lambda *_: None)
+    found = solve(problem, Solution.start(problem, weights), Watcher())
     return np.ravel(found.weights[is_free])
 
 

@@ -6,13 +6,22 @@ from typing import NamedTuple
 import numpy as np
 
 
+class StoppedError(Exception):
+    """A callback has asked for the sampling to end."""
+
+
 class Run(NamedTuple):
-    """`tick` is called after each bounded piece of work, and may raise to end the fit."""
+    """`step` is told of each bounded piece of work, and answers whether to stop."""
 
     n_chains: int
     n_draws: int
     random: np.random.Generator
-    tick: Callable[[], None]
+    step: Callable[[float | None], bool]
+
+    def tick(self, share: float | None = None) -> None:
+        """Report a piece of work and, if it is known, the share of the draws that are made."""
+        if self.step(share):
+            raise StoppedError
 
     def seed(self) -> int:
         return int(self.random.integers(2**32))

@@ -72,7 +72,7 @@ def _advance(chains: BatchChains, posterior: Posterior, plan: Plan, run: Run) ->
         normals = run.random.standard_normal((run.n_chains, len(steps), posterior.size))
         visited = chains.advance(rates, plan.noise(normals, steps), posterior.n_threads)
         draws.append(visited[:, kept[slice(*kept.searchsorted([first, steps[-1] + 1]))] - first])
-        run.tick()
+        run.tick((steps[-1] + 1) / (kept[-1] + 1))
     return np.concatenate(draws, axis=1)
 
 

@@ -8,10 +8,12 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import is_classifier
+from sklearn.callback import with_callbacks
 from sklearn.metrics import check_scoring
 from sklearn.utils import Tags
 
 from ..base import Estimator
+from ..feedback import Feedback
 from ..heads.distributions.dirichlet import SharesHead
 from ..holdout import fold_rows, split_rows
 from ..inputs import Labelled, Table
@@ -93,6 +95,7 @@ class BoostedTrees(Estimator):
     # With metadata routing on, a pipeline passes these on without being asked to.
     __metadata_request__fit: ClassVar = {"X_val": True, "y_val": True, "sample_weight_val": True}
 
+    @with_callbacks  # type: ignore[untyped-decorator]
     def fit(
         self,
         X: Features,
@@ -120,7 +123,7 @@ class BoostedTrees(Estimator):
         -------
         self
         """
-        with self._all_or_nothing():
+        with self._fitting(X, y, sample_weight) as feedback:
             check_parameters(self, RULES)
             start = self._forest if self.warm_start and hasattr(self, "_forest") else None
             data = self._read_training(
@@ -135,7 +138,7 @@ class BoostedTrees(Estimator):
                 validation = Selection.of(self._read_labelled(X_val, y_val, sample_weight_val))
             if start is None:
                 self._fitted_seed = self._seed()
-            self._adopt(self._train(data, validation, start, ((X, y), (X_val, y_val))))
+            self._adopt(self._train(data, validation, start, ((X, y), (X_val, y_val)), feedback))
         return self
 
     def staged_predict(self, X: Features) -> Iterator[Any]:
@@ -180,6 +183,7 @@ class BoostedTrees(Estimator):
         validation: Selection | None,
         start: Forest | None,
         given: tuple[Given, Given],
+        feedback: Feedback,
     ) -> Outcome:
         """Choose the course of the fit from the early-stopping parameters, and run it."""
         everything = Selection.of(data)
@@ -190,7 +194,8 @@ class BoostedTrees(Estimator):
             self._schedule(start),
             start,
             partial(self._monitor, self._scorer(), given),
-            self.verbose,
+            feedback,
+            type(self)._adopt,
         )
         by_choice, head = self.early_stopping == "auto", self.head_
         self.do_early_stopping_ = stops = self._stops_early(everything, validation)
@@ -215,7 +220,8 @@ class BoostedTrees(Estimator):
         if head.calibrates and everything.n_rows >= FOLDS_FROM:
             return training.rehearsed(outcome, self._folds(data, everything.n_rows))
         if head.tunes_thresholds and outcome.held_out is None:
-            return replace(outcome, held_out=training.straight(self._split(data, 0.2)).held_out)
+            rehearsal = training.unwatched().straight(self._split(data, 0.2))
+            return replace(outcome, held_out=rehearsal.held_out)
         return outcome
 
     def _train_calibrated(

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
+from ..feedback import Feedback, Publish
 from ..heads import Head
 from ..heads.calibration import HeldOut
 from ..inputs import Schema
-from ..progress import progress_bar
 from ..typing import Floats
 from .booster import Booster
 from .defaults import (
@@ -41,6 +41,7 @@ class Watched(NamedTuple):
     boosters: list[Booster]
     monitor: Monitor
     snapshots: list[Snapshot]
+    is_stopped: bool  # by a callback
 
 
 @dataclass
@@ -84,7 +85,8 @@ class Training:
     schedule: Schedule
     start: Forest | None
     make_monitor: Callable[[Booster], Monitor]
-    verbose: int
+    feedback: Feedback
+    adopt: Callable[[Any, Outcome], None]  # gives an estimator a forest
 
     def straight(self, split: Split) -> Outcome:
         """Add all the scheduled rounds."""
@@ -93,7 +95,7 @@ class Training:
     def stopped(self, split: Split, trim: bool) -> Outcome:
         """Add rounds until the score stops improving; with `trim`, drop those after the best."""
         rate, most = self.schedule.stopped(is_pilot=False)
-        (booster,), monitor, (kept,) = self._watch([self._prepare(split)], rate, most, trim)
+        (booster,), monitor, (kept,), _ = self._watch([self._prepare(split)], rate, most, trim)
         return self._outcome(booster, kept).scored_by(monitor, monitor.best + 1 if trim else None)
 
     def piloted(self, split: Split, everything: Selection, may_resize: bool) -> Outcome:
@@ -103,7 +105,7 @@ class Training:
         exhaust many rows, the trees become large.
         """
         n_rows = everything.n_rows
-        chosen, (_, pilot, (tried,)) = self._try_sizes(self._prepare(split), n_rows, may_resize)
+        chosen, (_, pilot, (tried,), _) = self._try_sizes(self._prepare(split), n_rows, may_resize)
         is_cheap = chosen.settings.most_leaves(n_rows) <= FEW_LEAVES and n_rows < FEW_ROWS
         rate, rounds = self.schedule.after_pilot(pilot.best, pilot.turned, is_cheap)
         total = max(self._earlier_rounds + rounds, 1)
@@ -123,12 +125,16 @@ class Training:
         """
         prepared = [self._prepare(fold) for fold in folds]
         rate, most = self.schedule.calibrated(folds[0].train.n_rows)
-        attempts = [self._watch(prepared, rate, most, trim=True)]
-        if self.schedule.adapts and attempts[0].monitor.best < EARLY_STOP * most:
+        search = self if everything is None else self.unwatched()
+        attempts = [search._watch(prepared, rate, most, trim=True)]
+        is_early = attempts[0].monitor.best < EARLY_STOP * most and not attempts[0].is_stopped
+        if self.schedule.adapts and is_early:
             leaves = max((self.settings.max_leaves or 0) // 3, FEW_LEAVES)
-            gentle = self.with_leaves(leaves) if may_resize else self
+            gentle = search.with_leaves(leaves) if may_resize else search
             attempts.append(gentle._watch(prepared, rate / 2, most, trim=True))
-        (booster, *_), monitor, snapshots = max(attempts, key=lambda one: max(one.monitor.scores))
+        (booster, *_), monitor, snapshots, _ = max(
+            attempts, key=lambda one: max(one.monitor.scores)
+        )
         if everything is None:
             return self._outcome(booster, snapshots[0]).scored_by(monitor, monitor.best + 1)
         final = replace(self, settings=booster.settings)
@@ -140,7 +146,7 @@ class Training:
 
         The folds begin anew, since the trees of a warm start may have seen their held-out rows.
         """
-        anew = replace(self, settings=outcome.settings, start=None)
+        anew = replace(self.unwatched(), settings=outcome.settings, start=None)
         rate, rounds = outcome.learning_rate, outcome.forest.n_rounds
         snapshots = [self._snapshot(anew._boost(fold, rate, rounds)) for fold in folds]
         return outcome.held_out_in(snapshots)
@@ -148,6 +154,10 @@ class Training:
     def with_leaves(self, max_leaves: int) -> Self:
         """Return the same for trees of another size."""
         return replace(self, settings=replace(self.settings, max_leaves=max_leaves))
+
+    def unwatched(self) -> Self:
+        """Return the same for fits that only prepare the final one."""
+        return replace(self, feedback=self.feedback.unwatched())
 
     @property
     def _earlier_rounds(self) -> int:
@@ -168,7 +178,7 @@ class Training:
         return self.with_leaves(MANY_LEAVES) if is_unexhausted else self, pilot
 
     def _pilot(self, prepared: Prepared) -> Watched:
-        return self._watch([prepared], *self.schedule.stopped(is_pilot=True), trim=False)
+        return self.unwatched()._watch([prepared], *self.schedule.stopped(is_pilot=True), False)
 
     def _fit(self, split: Split, rate: float, total: int) -> Outcome:
         booster = self._boost(split, rate, total)
@@ -176,10 +186,11 @@ class Training:
 
     def _boost(self, split: Split, rate: float, total: int) -> Booster:
         booster = Booster(self._prepare(split), self.head, self.settings, rate)
-        with progress_bar(self.verbose, total - booster.n_rounds, "round") as progress:
-            while booster.n_rounds < total:
+        publish = self._publisher(booster)
+        with self.feedback.steps(total - booster.n_rounds, "round") as progress:
+            while booster.n_rounds < total and not progress.is_stopped:
                 booster.add_round()
-                progress.step()
+                progress.step(publish, loss=booster.train.mean_loss)
         booster.check_converging()
         return booster
 
@@ -190,15 +201,20 @@ class Training:
         monitor = Monitor.pooled([self.make_monitor(booster) for booster in boosters])
         monitor.record()
         at_best = list(map(self._snapshot, boosters))
-        with progress_bar(self.verbose, total - first.n_rounds, "round") as progress:
-            while first.n_rounds < total and not monitor.exhausted:
+        publish = self._publisher(first)
+        with self.feedback.steps(total - first.n_rounds, "round") as progress:
+            while first.n_rounds < total and not (monitor.exhausted or progress.is_stopped):
                 for booster in boosters:
                     booster.add_round()
                 if monitor.record() and trim:
                     at_best = list(map(self._snapshot, boosters))
-                progress.step(score=monitor.scores[-1])
+                progress.step(publish, score=monitor.scores[-1])
         first.check_converging()
-        return Watched(boosters, monitor, at_best if trim else list(map(self._snapshot, boosters)))
+        kept = at_best if trim else list(map(self._snapshot, boosters))
+        return Watched(boosters, monitor, kept, progress.is_stopped)
+
+    def _publisher(self, booster: Booster) -> Publish:
+        return lambda twin: self.adopt(twin, self._outcome(booster, self._snapshot(booster)))
 
     def _snapshot(self, booster: Booster) -> Snapshot:
         rows, held_out = booster.held_out, None

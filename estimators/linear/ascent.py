@@ -17,7 +17,7 @@ from .certificate import certify
 from .curvature import LEAST_EFFORT
 from .damping import Damper
 from .forecast import Forecast, Gaps
-from .problem import TINY, Problem, Solution, Tick, check_finite, column_dots
+from .problem import TINY, Problem, Solution, Watcher, check_finite, column_dots
 from .smoothing import typical_residual
 
 # Per thread. Above one half, steps stay stable even if all threads move alike; momentum needs more.
@@ -29,7 +29,7 @@ MANY_WEIGHTS = 1 << 15  # enough to estimate the penalty
 RUNAWAY = 1e4  # times the loss at the start: only steps that overshoot get there
 
 
-def ascend(problem: Problem, start: Solution, tick: Tick) -> Solution:
+def ascend(problem: Problem, start: Solution, watcher: Watcher) -> Solution:
     """Run epochs until the problem is solved, or half of many outputs are, or progress is slow.
 
     In the last case the solution has an `effort`, which asks for Newton's method.
@@ -41,8 +41,8 @@ def ascend(problem: Problem, start: Solution, tick: Tick) -> Solution:
         gaps = state.run_epoch()
         forecast.record(gaps, state.kernel.n_visits / problem.X.n_rows)
         history += (forecast.mean_gap(),)
-        tick(history[-1])
-        is_slow = forecast.is_slow() or len(history) >= last_epoch
+        watcher.step(history[-1], state.pull.weights)
+        is_slow = forecast.is_slow() or len(history) >= last_epoch or watcher.wants_stop()
         if is_slow or forecast.is_due():
             found = state.certify()
             if is_slow or forecast.accepts(found):

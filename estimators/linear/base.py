@@ -14,14 +14,15 @@ from .._core.losses import Logistic, Loss, Softmax, Tweedie
 from ..classifier import Classifier
 from ..contributions import LinearContributions
 from ..export import LinearExport
+from ..feedback import Feedback
 from ..holdout import split_rows
 from ..inputs import Labelled, Table
 from ..inputs.design import coefficient_names, design_matrix, offset_columns, refuse_non_finite
 from ..parameters import Flag, Integer, Number, Rule
-from ..progress import progress_bar
 from ..typing import Array, Floats, Mask
-from .problem import TINY, NotFiniteError, Problem, Solution, Tick
+from .problem import TINY, NotFiniteError, Problem, Solution, Watcher
 from .solve import solve
+from .watching import Reporter
 
 THRESHOLD_SHARE = 0.2  # of the rows, held out to tune thresholds
 
@@ -77,8 +78,8 @@ class LinearModel(LinearContributions, LinearExport):
         return weights
 
     @contextmanager
-    def _training(self, data: Labelled, l2: float) -> Iterator[tuple[Problem, Tick]]:
-        """Pose the problem on all rows, show progress, and explain a pass that goes wrong."""
+    def _training(self, data: Labelled, l2: float, keeps_dual: bool) -> Iterator[Problem]:
+        """Pose the problem on all rows, and explain a pass that goes wrong."""
         design, offset = design_matrix(data.table, self._schema), data.table.offset
         loss, y = self._dual_loss(), data.targets
         if isinstance(loss, Softmax):  # which does not notice one
@@ -96,10 +97,10 @@ class LinearModel(LinearContributions, LinearExport):
             tol=float(self.tol),
             max_iter=int(self.max_iter),
             seed=self._seed(),
+            keeps_dual=keeps_dual,
         )
         try:
-            with progress_bar(self.verbose, None, "iteration") as progress:
-                yield problem, lambda gap: progress.step(gap=gap)
+            yield problem
         except NotFiniteError:
             refuse_non_finite(design, self._schema)
             raise ValueError(
@@ -118,41 +119,45 @@ class LinearModel(LinearContributions, LinearExport):
         return loss
 
     def _fit_problem(
-        self, data: Labelled, problem: Problem, tick: Tick, earlier: Solution | None = None
+        self, data: Labelled, problem: Problem, feedback: Feedback, earlier: Solution | None = None
     ) -> Solution:
         """Solve the problem, tune the head's thresholds if it has any, and publish the result."""
         if self.head_.tunes_thresholds:
-            self._tune_thresholds(data, problem, tick)
+            self._tune_thresholds(data, problem)
         problem = without_idle_rows(problem)
-        found = self._solve(problem, tick, earlier)
+        with feedback.steps(None, "iteration") as progress:
+            reporter = Reporter(progress, problem.tol, type(self)._publish_weights)
+            found = self._solve(problem, reporter, earlier)
         self._publish(problem, found)
-        warn_if_unsolved(problem, found)
+        if not progress.is_stopped:
+            warn_if_unsolved(problem, found)
         return found
 
-    def _tune_thresholds(self, data: Labelled, problem: Problem, tick: Tick) -> None:
+    def _tune_thresholds(self, data: Labelled, problem: Problem) -> None:
         train, held_out = split_rows(data, THRESHOLD_SHARE, problem.seed, self.head_.stratifies)
-        found, test = self._solve(problem.rows(train), tick), problem.rows(held_out)
+        found, test = self._solve(problem.rows(train), Watcher()), problem.rows(held_out)
         self.head_.tune_thresholds(test.y, raw_scores(test, found.weights), test.row_weights)
 
-    def _solve(self, problem: Problem, tick: Tick, earlier: Solution | None = None) -> Solution:
+    def _solve(
+        self, problem: Problem, watcher: Watcher, earlier: Solution | None = None
+    ) -> Solution:
         """Solve for the outputs that have an optimum, from an earlier solution if one is given.
 
         The others keep the head's smoothed intercept, and count for nothing in the objective.
         """
         is_constant = self._constant_outputs(problem)
-        if earlier is not None and not is_constant.any():
-            return solve(problem, _resume(problem, earlier), tick)
-        whole = Solution.cold(problem, self._baseline(problem))
+        if earlier is None:
+            start = Solution.cold(problem, self._baseline(problem))
+        else:
+            start = _resume(problem, earlier)
         if not is_constant.any():
-            return solve(problem, whole, tick)
-        start = whole if earlier is None else _resume(problem, earlier)
+            return solve(problem, start, watcher)
+        if earlier is not None:
+            start.weights[:, is_constant] = 0
+            start.weights[-1] = np.where(is_constant, self._baseline(problem), start.weights[-1])
+        start.objective[:], start.gap[:], start.converged[:] = 0, 0, True
         varying = np.flatnonzero(~is_constant)
-        start = start.outputs(varying)
-        whole.dual, whole.is_cold = np.zeros_like(problem.y), False
-        whole.objective[:], whole.gap[:], whole.converged[:] = 0, 0, True
-        if len(varying):
-            whole.update(varying, solve(problem.outputs(varying), start, tick))
-        return whole
+        return solve(problem, start, watcher, varying) if len(varying) else start
 
     def _baseline(self, problem: Problem) -> Floats | float:
         if not self.fit_intercept:
@@ -172,8 +177,8 @@ class LinearModel(LinearContributions, LinearExport):
         is_constant: Mask = ~(highest > 0) | is_always
         return is_constant
 
-    def _publish(self, problem: Problem, found: Solution) -> None:
-        coef, intercept = found.weights[:-1].T, found.weights[-1].copy()
+    def _publish_weights(self, weights: Floats) -> None:
+        coef, intercept = weights[:-1].T, weights[-1].copy()
         for column in offset_columns(self._schema):
             coef = coef.copy(order="F")
             coef[:, column] = 1
@@ -181,6 +186,9 @@ class LinearModel(LinearContributions, LinearExport):
             self.coef_, self.intercept_ = coef, intercept
         else:
             self.coef_, self.intercept_ = coef[0], float(intercept[0])
+
+    def _publish(self, problem: Problem, found: Solution) -> None:
+        self._publish_weights(found.weights)
         self.n_iter_ = found.n_iter
         self.objective_ = float(found.objective.sum()) / problem.total_weight
         self.dual_gap_ = float(found.gap.sum()) / problem.total_weight

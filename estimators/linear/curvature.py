@@ -6,7 +6,6 @@ columns it is the inverse itself. With many, it starts small and grows whenever 
 have spent more than a larger one would cost.
 """
 
-import math
 from collections.abc import Callable
 
 import numpy as np
@@ -14,7 +13,7 @@ from scipy.linalg.lapack import dpotrf, dpotrs
 
 from .._core.linear import Matrix, column_energy, curve, draw_rows, gram, scores
 from ..typing import Floats, Integers
-from .problem import SCALE_ROWS, TINY, Problem, Tick
+from .problem import SCALE_ROWS, TINY, Problem, Watcher
 
 LARGEST_BLOCKS = 2**23  # cells in the blocks of all outputs together
 LARGEST_BLOCK = 2048  # columns
@@ -167,8 +166,8 @@ def _cholesky(lower: Floats, diagonal: Floats) -> Floats:
 class NewtonSystems:
     """Solves one system after another, and keeps the preconditioner while it is worth keeping."""
 
-    def __init__(self, tick: Tick, effort: float) -> None:
-        self.tick = tick
+    def __init__(self, watcher: Watcher, effort: float) -> None:
+        self.watcher = watcher
         self.effort = effort  # passes that a preconditioner may cost
         self.preconditioner: Preconditioner | None = None
         self.forcing = FORCING
@@ -227,6 +226,6 @@ class NewtonSystems:
                 return step, n_steps
             step += energy / curvature * direction
             residual -= energy / curvature * product
-            if n_steps % 16 == 15:
-                self.tick(math.nan)
+            if n_steps % 16 == 15 and self.watcher.wants_stop():
+                break
         return step, n_steps + 1

@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import Any, Self
 
+from sklearn.callback import with_callbacks
+
 from ..classifier import Classifier
 from ..heads import Head
 from ..parameters import Number, check_parameters
@@ -18,6 +20,7 @@ class _SDCA(LinearModel):
     _dual: Floats | None
     _damping: tuple[float, float] | None
 
+    @with_callbacks  # type: ignore[untyped-decorator]
     def fit(self, X: Features, y: Target, sample_weight: Weights = None) -> Self:
         """Fit the model.
 
@@ -34,13 +37,13 @@ class _SDCA(LinearModel):
         -------
         self
         """
-        with self._all_or_nothing():
+        with self._fitting(X, y, sample_weight) as feedback:
             check_parameters(self, {**self._rules, "l2_regularization": Number(0)})
             is_warm = bool(self.warm_start) and self.__sklearn_is_fitted__()
             data = self._read_training(X, y, sample_weight, keep=is_warm)
-            with self._training(data, self.l2_regularization) as (problem, tick):
+            with self._training(data, self.l2_regularization, bool(self.warm_start)) as problem:
                 earlier = self._last_solution(problem) if is_warm else None
-                found = self._fit_problem(data, problem, tick, earlier)
+                found = self._fit_problem(data, problem, feedback, earlier)
             self._dual = found.dual if self.warm_start else None  # it is as large as y
             self._damping = found.damping and (*found.damping,)
         return self

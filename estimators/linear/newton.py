@@ -14,7 +14,7 @@ from ..typing import Floats
 from .certificate import EPSILON, certify, rounding_noise
 from .correction import Correction
 from .curvature import LEAST_EFFORT, Hessian, NewtonSystems
-from .problem import TINY, Problem, Solution, Tick, check_finite
+from .problem import TINY, Problem, Solution, Watcher, check_finite
 from .smoothing import Point, Smoothed, typical_residual
 
 ROWS_PER_COLUMN = 200  # in a hessian's sample: each step then cuts the error about as many times
@@ -25,29 +25,30 @@ NARROW_BAND = 1e-3  # of the typical residual: a quadratic band that hardly any 
 MOST_IDLE = 20  # certificates in a row that bring nothing: rounding has the last word
 
 
-def minimise(problem: Problem, start: Solution, tick: Tick) -> Solution:
+def minimise(problem: Problem, start: Solution, watcher: Watcher) -> Solution:
     """Solve a problem with one output, or with coupled ones, whose cells are all known."""
     if (sharp := _sharpened(problem, start)) is not None:
-        near = minimise(sharp, start, tick)
+        near = minimise(sharp, start, watcher)
         assert near.dual is not None
         noise = rounding_noise(problem, near.dual)
         found = certify(problem, near.weights, near.dual.copy(), noise)
         start = replace(found, history=near.history, effort=near.effort)
-        if start.converged or start.n_iter >= problem.max_iter:
+        if start.converged or start.n_iter >= problem.max_iter or watcher.wants_stop():
             return start
-    search = _Search(problem, start, tick)
+    search = _Search(problem, start, watcher)
     best, n_idle, history = start, 0, start.history
     for n_iter in range(start.n_iter + 1, problem.max_iter + 1):
         search.plan()
         history += (search.relative_gap(),)
-        tick(history[-1])
-        is_due = search.may_be_done() or n_iter == problem.max_iter
+        watcher.step(history[-1], lambda: search.point.weights + search.step)
+        is_last = n_iter == problem.max_iter or watcher.wants_stop()
+        is_due = is_last or search.may_be_done()
         if is_due:
             found = search.certify()
             found = found if found.converged else _best_of(problem, best, found)
             is_lower = found.objective < best.objective - search.goal / 10
             best, n_idle = found, 0 if is_lower or found.gap < 0.9 * best.gap else n_idle + 1
-            if best.converged or n_idle == MOST_IDLE:
+            if best.converged or n_idle == MOST_IDLE or is_last:
                 break
         search.advance(is_due)
     return replace(best, history=history, effort=search.systems.effort)
@@ -77,10 +78,10 @@ def _best_of(problem: Problem, old: Solution, new: Solution) -> Solution:
 class _Search:
     """The current point, and the step that is planned from it."""
 
-    def __init__(self, problem: Problem, start: Solution, tick: Tick) -> None:
-        self.problem, self.tick = problem, tick
+    def __init__(self, problem: Problem, start: Solution, watcher: Watcher) -> None:
+        self.problem, self.watcher = problem, watcher
         self.smoothed = Smoothed(problem, start)
-        self.systems = NewtonSystems(tick, start.effort or LEAST_EFFORT)
+        self.systems = NewtonSystems(watcher, start.effort or LEAST_EFFORT)
         self.sample_size = float(max(ROWS_PER_COLUMN * len(start.weights), 2000))
         self.damping = LEAST_DAMPING  # of Levenberg and Marquardt, relative to `scale`
         self.decrement = np.inf  # the decrease that the planned step promises
@@ -115,7 +116,7 @@ class _Search:
         sample = problem.rows(COARSENING * np.arange(n_rows) + jitter)
         share = sample.total_weight / problem.total_weight
         sample = replace(sample, l2=share * (problem.l2 + problem.l1), l1=0.0)
-        coarse = _Search(sample, Solution.cold(sample, weights[-1]), self.tick)
+        coarse = _Search(sample, Solution.cold(sample, weights[-1]), self.watcher)
         for _ in range(12):
             coarse.plan()
             if coarse.decrement < 0.3 * weights.size / n_rows * coarse.point.value:

@@ -5,7 +5,7 @@ from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import zip_longest
-from typing import NamedTuple, Self, TypeAlias
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -15,12 +15,19 @@ from .._core.losses.classification import MarginLoss
 from .._core.losses.regression import ResidualLoss
 from ..typing import Floats, Integers, Mask
 
-# Called after each iteration with an estimate of the relative gap, and with NaN during a long one.
-# It may raise to end the fit.
-Tick: TypeAlias = Callable[[float], None]
-
 TINY = 1e-300  # keeps a divisor from zero
 SCALE_ROWS = 2048  # enough to tell the scale of a dense column
+
+
+class Watcher:
+    """Follows a solver. Either method may raise to end the fit; this one only looks on."""
+
+    def step(self, gap: float, weights: Callable[[], Floats]) -> None:
+        """Take note of an iteration: its estimated relative gap, and how to get its weights."""
+
+    def wants_stop(self) -> bool:
+        """Tell whether to certify what there is, and return. Long iterations call this too."""
+        return False
 
 
 class NotFiniteError(ValueError):
@@ -48,6 +55,7 @@ class Problem:
     tol: float
     max_iter: int
     seed: int
+    keeps_dual: bool = False  # whether the dual variables of many outputs are wanted afterwards
 
     @property
     def is_coupled(self) -> bool:
@@ -197,15 +205,22 @@ class Solution:
 
     def outputs(self, outputs: Integers) -> Self:
         """Return a copy of the part about some outputs."""
-        figures = self._figures(outputs)
+        figures, lines = self._figures(outputs), slice(-1 if self.is_cold else 0, None)
+        weights = np.zeros((len(self.weights), len(outputs)))
+        self.weights[lines].take(outputs, axis=1, out=weights[lines], mode="clip")
         return replace(
             self,
-            weights=self.weights.take(outputs, axis=1),
+            weights=weights,
             dual=None if self.dual is None else self.dual.take(outputs, axis=1),
             objective=self.objective[figures].copy(),
             gap=self.gap[figures].copy(),
             converged=self.converged[figures].copy(),
         )
+
+    def unjudged(self) -> Self:
+        """Return the same starting point, with nothing known of its objective."""
+        unknown = np.full(len(self.gap), np.inf)
+        return replace(self, objective=unknown, gap=unknown.copy(), converged=unknown < 0)
 
     def update(self, outputs: Integers, part: Self) -> None:
         """Take in what has been found about some outputs."""

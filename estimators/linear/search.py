@@ -6,11 +6,13 @@ from numbers import Integral
 from typing import Any, Self, TypeAlias
 
 import numpy as np
+from sklearn.callback import with_callbacks
 from sklearn.metrics import check_scoring, get_scorer_names
 from sklearn.model_selection import check_cv
 from sklearn.utils import _safe_indexing, indexable
 
 from ..classifier import Classifier
+from ..feedback import Progress
 from ..heads import Head
 from ..inputs import Labelled, read_weights
 from ..parameters import Instance, ParameterError, check_parameters
@@ -18,7 +20,7 @@ from ..regressor import Regressor
 from ..scoring import scorer
 from ..typing import Features, Floats, Integers, Seed, Target, Weights
 from .base import LinearModel, raw_scores, warn_if_unsolved
-from .problem import Problem, Tick, check_finite
+from .problem import Problem, Watcher, check_finite
 
 Scorer: TypeAlias = Callable[..., float]
 
@@ -41,6 +43,7 @@ class _SDCACV(LinearModel):
 
     warm_start = False
 
+    @with_callbacks  # type: ignore[untyped-decorator]
     def fit(
         self, X: Features, y: Target, sample_weight: Weights = None, *, groups: Any = None
     ) -> Self:
@@ -62,22 +65,22 @@ class _SDCACV(LinearModel):
         -------
         self
         """
-        with self._all_or_nothing():
+        with self._fitting(X, y, sample_weight) as feedback:
             check_parameters(self, self._rules)
             if not callable(self.scoring):
                 check_parameters(self, {"scoring": Instance(str, also=(None,))})
             self.l2_regularizations_ = path = _read_path(self.l2_regularizations)
             data = self._read_training(X, y, sample_weight)
             weights = read_weights(sample_weight, len(data.targets))
-            with self._training(data, path[0]) as (problem, tick):
-                self.scores_ = np.array(
-                    [
-                        self._walk(problem, train, self._judge(problem, test, X, y, weights), tick)
-                        for train, test in self._folds(data, groups)
-                    ]
-                )
-                self.l2_regularization_ = float(path[_best(self.scores_)])
-                self._fit_problem(data, replace(problem, l2=self.l2_regularization_), tick)
+            with self._training(data, path[0], keeps_dual=True) as problem:
+                folds, scores = list(self._folds(data, groups)), []
+                with feedback.unwatched().steps(len(folds) * len(path), "fit") as progress:
+                    for train, test in folds:
+                        judge = self._judge(problem, test, X, y, weights)
+                        scores.append(self._walk(problem.rows(train), judge, progress))
+                self.scores_ = np.array(scores)
+                self.l2_regularization_ = l2 = float(path[_best(self.scores_)])
+                self._fit_problem(data, replace(problem, l2=l2, keeps_dual=False), feedback)
         return self
 
     def _folds(self, data: Labelled, groups: Any) -> Iterator[tuple[Integers, Integers]]:
@@ -95,17 +98,18 @@ class _SDCACV(LinearModel):
                 yield train, test
 
     def _walk(
-        self, problem: Problem, train: Integers, judge: Callable[[Floats], float], tick: Tick
+        self, problem: Problem, judge: Callable[[Floats], float], progress: Progress
     ) -> list[float]:
         """Fit and score each penalty on one fold."""
-        problem, found, results = problem.rows(train), None, []
+        found, results = None, []
         for l2 in self.l2_regularizations_:
             problem = problem.with_l2(float(l2))
-            found = self._solve(problem, tick, found)
+            found = self._solve(problem, Watcher(), found)
             warn_if_unsolved(problem, found)
             if callable(self.scoring):  # which may look at the coefficients
                 self._publish(problem, found)
             results.append(judge(found.weights))
+            progress.step(score=results[-1])
         return results
 
     def _judge(

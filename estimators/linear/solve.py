@@ -1,25 +1,29 @@
 """Divide the outputs into groups, and give each group to the solver that suits it."""
 
-import threading
-from concurrent.futures import CancelledError, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import numpy as np
 
 from .._core.losses import Softmax, SquaredError
 from ..threads import single_threaded_blas
-from ..typing import Integers
+from ..typing import Floats, Integers
 from .ascent import ascend
 from .curvature import LEAST_EFFORT
 from .newton import minimise
-from .problem import Problem, Solution, Tick
+from .problem import TINY, Problem, Solution, Watcher
+from .watching import Part, Whole
 
 GROUP_SIZE = 32  # outputs in one sweep: as many as stay in registers
 FEW_COLUMNS = 256  # up to here, an exact hessian costs no more than a few epochs
 
 
-def solve(problem: Problem, start: Solution, tick: Tick) -> Solution:
+def solve(
+    problem: Problem, start: Solution, watcher: Watcher, outputs: Integers | None = None
+) -> Solution:
     """Improve `start` until each output's gap is within `tol`, or `max_iter` is reached.
+
+    With `outputs`, the others stay as they are. The arrays of `start` may be changed.
 
     Raises
     ------
@@ -28,69 +32,73 @@ def solve(problem: Problem, start: Solution, tick: Tick) -> Solution:
     """
     # Trial steps may overflow, and are then rejected.
     with single_threaded_blas(), np.errstate(all="ignore"):
-        if len(start.gap) == 1:
-            return _solve_group(problem, start, tick)
-        return _solve_groups(problem, start, tick)
+        if outputs is not None:
+            return _solve_groups(problem, start, watcher, outputs)
+        if len(start.gap) > 1:
+            return _solve_groups(problem, start, watcher, np.arange(len(start.gap)))
+        return _solve_group(problem, start, watcher)
 
 
-def _solve_groups(problem: Problem, start: Solution, tick: Tick) -> Solution:
+def _solve_groups(
+    problem: Problem, start: Solution, watcher: Watcher, outputs: Integers
+) -> Solution:
     """Solve independent outputs. Threads share out the groups, if there are enough of them."""
-    groups = _groups(problem, start)
+    groups = _groups(outputs, start.weights[-1], problem.X.n_threads)
     n_workers = min(problem.X.n_threads, len(groups))
     _ = problem.energy  # once for all groups
     problem = problem.with_threads(problem.X.n_threads // n_workers)
-    result = Solution.start(problem, np.empty_like(start.weights), np.empty_like(problem.y))
-    has_ended, lock = threading.Event(), threading.Lock()
-
-    def tick_or_quit(gap: float) -> None:
-        if has_ended.is_set():
-            raise CancelledError
-        with lock:
-            tick(gap)
+    dual = np.zeros(problem.y.shape) if problem.keeps_dual else None
+    result = replace(start, dual=dual, is_cold=False, damping=None, effort=None)
+    whole = Whole(watcher, result.weights, np.ones(start.weights.shape[1]))
 
     def solve_group(group: Integers) -> None:
         with np.errstate(all="ignore"):
-            found = _solve_group(problem.outputs(group), start.outputs(group), tick_or_quit)
-        with lock:
+            part = start.outputs(group).unjudged()
+            found = _solve_group(problem.outputs(group), part, Part(whole, group))
+        with whole.lock:
             result.update(group, found)
 
     with ThreadPoolExecutor(n_workers) as pool:
         try:
             list((pool.map if n_workers > 1 else map)(solve_group, groups))
         finally:
-            has_ended.set()
+            whole.has_ended = True
     return result
 
 
-def _groups(problem: Problem, start: Solution) -> list[Integers]:
+def _groups(outputs: Integers, intercepts: Floats, n_threads: int) -> list[Integers]:
     """Group the outputs by intercept: labels of like frequency converge alike."""
-    outputs = np.argsort(-start.weights[-1], kind="stable")
-    n_threads = problem.X.n_threads
+    outputs = outputs[np.argsort(-intercepts[outputs], kind="stable")]
     n_groups = n_threads * -(-len(outputs) // (GROUP_SIZE * n_threads))
     size = 8 * -(-len(outputs) // (8 * n_groups))  # whole vectors
-    return [outputs[first : first + size] for first in range(0, len(outputs), size)]
+    return [np.sort(outputs[first : first + size]) for first in range(0, len(outputs), size)]
 
 
-def _solve_group(problem: Problem, start: Solution, tick: Tick) -> Solution:
+def _solve_group(problem: Problem, start: Solution, watcher: Watcher) -> Solution:
     found = start
     if start.effort is None and _suits_ascent(problem):
-        found = ascend(problem, start, tick)
-        if found.converged.all() or found.n_iter == problem.max_iter:
+        found = ascend(problem, start, watcher)
+        if found.converged.all() or found.n_iter == problem.max_iter or watcher.wants_stop():
             return found
         if found.effort is not None and not np.any(found.gap < found.objective / 2):
             found = replace(start, history=found.history, effort=found.effort)  # it got nowhere
     elif start.effort is None:
         found = replace(start, effort=LEAST_EFFORT)
     if len(found.gap) == 1 and found.effort is not None:
-        return _minimise_known(problem, found, tick)
-    # The ascent goes on with the unsolved outputs together, and Newton's method with each alone.
+        return _minimise_known(problem, found, watcher)
+    return _solve_rest(problem, found, watcher)
+
+
+def _solve_rest(problem: Problem, found: Solution, watcher: Watcher) -> Solution:
+    """Go on with the unsolved outputs: together in the ascent, or each alone by Newton's method."""
     unsolved = np.flatnonzero(~found.converged)
     parts = [unsolved] if found.effort is None else unsolved[:, np.newaxis]
     starts = [found.outputs(part) for part in parts]
     if found.dual is None:
         found = replace(found, dual=np.zeros_like(problem.y))
-    for part, part_start in zip(parts, starts, strict=True):
-        found.update(part, _solve_group(problem.outputs(part), part_start, tick))
+    whole = Whole(watcher, found.weights, np.where(found.converged, problem.tol + TINY, 1.0))
+    for part, start in zip(parts, starts, strict=True):
+        found.update(part, _solve_group(problem.outputs(part), start, Part(whole, part)))
     return found
 
 
@@ -109,14 +117,14 @@ def _suits_ascent(problem: Problem) -> bool:
     return bool(energy.max() < 0.1 * energy.sum())
 
 
-def _minimise_known(problem: Problem, start: Solution, tick: Tick) -> Solution:
+def _minimise_known(problem: Problem, start: Solution, watcher: Watcher) -> Solution:
     """Run Newton's method on the rows whose target is known."""
     is_unknown = np.isnan(problem.y[:, 0])
     if not is_unknown.any():
-        return minimise(problem, start, tick)
+        return minimise(problem, start, watcher)
     rows = np.flatnonzero(~is_unknown)
     start = replace(start, dual=None if start.dual is None else start.dual[rows])
-    found = minimise(problem.rows(rows), start, tick)
+    found = minimise(problem.rows(rows), start, watcher)
     dual = np.zeros_like(problem.y)
     dual[rows] = found.dual
     return replace(found, dual=dual)

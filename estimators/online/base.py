@@ -5,13 +5,16 @@ rows touch, so that a failure leaves the model as it was.
 """
 
 from collections.abc import Callable, Mapping
-from copy import copy
+from copy import copy, deepcopy
+from functools import partial
 from typing import Self
 
 import numpy as np
+from sklearn.callback import with_callbacks
 from sklearn.utils.validation import check_is_fitted
 
 from ..base import Estimator
+from ..feedback import Feedback
 from ..heads.calibration import HeldOut
 from ..holdout import split_rows
 from ..inputs import Labelled, Table
@@ -24,13 +27,13 @@ from ..inputs.design import (
 )
 from ..optimizers import Adagrad, Optimizer
 from ..parameters import Either, Flag, Instance, Integer, Number, Rule, check_parameters
-from ..progress import progress_bar
 from ..typing import Array, Features, Floats, Integers, Target, Weights
 from .training import RECENT_ROWS, History, Plan, Rows, run_pass
 from .weights import Method, WeightTable
 
-DEFAULT_OPTIMIZER = Adagrad(0.6, initial_accumulator=4.0)  # in units that the kernel finds
+DEFAULT_OPTIMIZER = Adagrad(0.45, initial_accumulator=4.0)  # in units that the kernel finds
 PYTHON_BATCH_SIZE = 32  # rows that share the cost of calling a head written in NumPy
+BYTES_PER_ENTRY = 1024  # of the table, below which the rows will reach nearly all its pages
 CALIBRATES_FROM = 50  # rows; with fewer, `fit` holds none out and uses its progressive scores
 
 RULES: Mapping[str, Rule] = {
@@ -70,6 +73,7 @@ class OnlineModel(Estimator):
     _table: WeightTable
     _history: History
 
+    @with_callbacks  # type: ignore[untyped-decorator]
     def fit(
         self,
         X: Features,
@@ -97,14 +101,14 @@ class OnlineModel(Estimator):
         -------
         self
         """
-        with self._all_or_nothing():
+        with self._fitting(X, y, sample_weight) as feedback:
             is_warm = self.__sklearn_is_fitted__() and bool(self.warm_start)
             data = self._read_training(X, y, sample_weight, keep=is_warm)
             plan, rows = self._make_plan(), self._rows(*data)
             restore = self._prepare(plan, rows, is_warm)
             try:
                 chosen, held_out = self._split(data, rows, X_val, y_val, sample_weight_val)
-                self._run_passes(plan, rows, chosen, held_out, is_warm)
+                self._run_passes(plan, rows, chosen, held_out, is_warm, feedback)
             except BaseException:
                 restore()
                 raise
@@ -211,6 +215,8 @@ class OnlineModel(Estimator):
         if not is_warm:
             n_outputs = self.head_.n_outputs_
             self._table = WeightTable.start(rows.design.shape[1], n_outputs, plan.method)
+            if rows.design.size > self._table.cells.nbytes // BYTES_PER_ENTRY:
+                self._table.learner.claim_memory(self._n_threads())
             self._history = History(self._seed(), np.zeros(n_outputs))
             return lambda: None
         if plan.method != self._table.method:
@@ -232,22 +238,30 @@ class OnlineModel(Estimator):
         return chosen, rows.take(held_out)
 
     def _run_passes(
-        self, plan: Plan, rows: Rows, chosen: Integers, held_out: Rows | None, is_warm: bool
+        self,
+        plan: Plan,
+        rows: Rows,
+        chosen: Integers,
+        held_out: Rows | None,
+        is_warm: bool,
+        feedback: Feedback,
     ) -> None:
         """Make the passes of a fit. With held-out rows, end on the best of them."""
         losses: list[float] = []
-        with progress_bar(self.verbose, self.max_iter, "pass") as progress:
+        with feedback.steps(self.max_iter, "pass") as progress:
             for n_done in range(self.max_iter):
                 self._run_pass(plan, rows, chosen, is_repeat=is_warm or n_done > 0)
+                publish = partial(OnlineModel._detach, n_iter=n_done + 1)
                 if held_out is None:
-                    progress.step(progressive_loss=self.progressive_loss_)
+                    if progress.step(publish, progressive_loss=self.progressive_loss_):
+                        break
                     continue
                 raw = self._scores(held_out.design, held_out.offset)
                 losses.append(self.head_.mean_loss(held_out.targets, raw, held_out.weights))
-                progress.step(validation_loss=losses[-1])
+                progress.step(publish, validation_loss=losses[-1])
                 if np.argmin(losses) == n_done:
                     best = self._table.checkpoint(rows.design), self._history, raw
-                if _has_stalled(losses, self.n_iter_no_change, self.tol):
+                if progress.is_stopped or _has_stalled(losses, self.n_iter_no_change, self.tol):
                     break
         self.n_iter_, self.validation_score_ = n_done + 1, -np.array(losses)
         if held_out is not None:
@@ -260,6 +274,12 @@ class OnlineModel(Estimator):
         elif self.head_.calibrates and held_out is not None:  # a stream may follow
             recent = HeldOut.join([HeldOut(held_out.targets, raw, held_out.weights)], RECENT_ROWS)
             self._history = self._history._replace(recent=recent, n_unused=0)
+
+    def _detach(self, n_iter: int) -> None:
+        """Make a copy of the estimator independent of the fit that goes on."""
+        self._table, self.n_iter_ = deepcopy(self._table), n_iter
+        if self.head_.calibrates:
+            self._calibrate_progressively()
 
     def _calibrate_progressively(self) -> None:
         """Calibrate on the recent progressive scores, whenever a tenth of them are new."""

@@ -15,8 +15,8 @@ from sklearn.utils.estimator_checks import (
 from threadpoolctl import threadpool_info
 
 from headwood import SDCAClassifier, SDCAClassifierCV, SDCARegressor, SDCARegressorCV
+from headwood.feedback import Progress
 from headwood.heads import MultiLabelHead
-from headwood.progress import Progress
 from tests.linear.cases import LOSSES, best_objective, model, table, target, text
 
 ESTIMATORS = [
@@ -217,7 +217,7 @@ def test_interrupt_leaves_the_model_as_it_was(n_labels, monkeypatch):
     fitted = model(n_jobs=2).fit(X, y)
     before = fitted.predict_raw(X)
 
-    def interrupt(self, gap):
+    def interrupt(self, *arguments, **figures):
         raise KeyboardInterrupt
 
     monkeypatch.setattr(Progress, "step", interrupt)
