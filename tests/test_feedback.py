@@ -25,7 +25,7 @@ TIGHT = {"tol": 1e-9, "n_jobs": 2}
 CASES = {
     "trees": (hw.BoostedTreesClassifier(), DENSE, CLASSES),
     "fixed trees": (hw.BoostedTreesRegressor(max_iter=20), DENSE, NUMBERS),
-    "stopped trees": (hw.BoostedTreesRegressor(early_stopping=True), DENSE, NUMBERS),
+    "stopped trees": (hw.BoostedTreesRegressor(max_iter=20, early_stopping=True), DENSE, NUMBERS),
     "normal trees": (hw.BoostedTreesRegressor(head=NormalHead()), DENSE, NUMBERS),
     "newton": (hw.SDCAClassifier(**TIGHT), DENSE, CLASSES),
     "ascent": (hw.SDCAClassifier(**TIGHT), WIDE, LABELS[:, 0]),

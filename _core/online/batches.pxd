@@ -12,12 +12,23 @@ from libc.string cimport memset
 
 from headwood._core.fetch cimport prefetch_span
 from headwood._core.rows cimport Rows, Span, span_of
-from headwood._core.simd cimport LANES, Floats, floats_of, inlined, prefetch, sum_sixteen
+from headwood._core.simd cimport (
+    LANES,
+    Floats,
+    floats_greater,
+    floats_of,
+    inlined,
+    lane_bits,
+    magnitudes,
+    prefetch,
+    smaller,
+    sum_sixteen,
+)
 
 cdef enum:
     GROUP = 16  # columns are padded to this many at every level, so that sums round alike
-    BATCHES_AHEAD = 2  # of the one in hand, that are loaded so that their cells can be fetched
-    ROWS_AHEAD = 4  # at which a shuffled row is fetched; its pointer comes twice as early
+    BATCHES_AHEAD = 3  # of the one in hand, that are loaded so that their cells can be fetched
+    ROWS_AHEAD = 6  # at which a row is fetched; its pointer comes twice as early
 
 cdef struct Batch:
     # The batch seen through its distinct columns.
@@ -29,6 +40,9 @@ cdef struct Batch:
     int64_t* starts
     int64_t* places  # among the distinct columns
     float* values
+
+cdef struct Sums:
+    Floats parts[4]  # enough for a group at the narrowest level
 
 cdef struct Reader:
     Rows X
@@ -80,14 +94,15 @@ cdef inline inlined read_row(
     cdef const Py_ssize_t* order = reader.order + visit
     cdef Span row = span_of(X, order[0])
     cdef Py_ssize_t count = row.count
-    cdef bint has_zeros
-    if visit + 2 * ROWS_AHEAD < reader.n_visits and order[ROWS_AHEAD] != order[0] + ROWS_AHEAD:
+    cdef bint has_zeros = True
+    if visit + 2 * ROWS_AHEAD < reader.n_visits:  # even in order: the cells' fetches hide a stream
         prefetch(X.pointer + order[2 * ROWS_AHEAD] * X.index_size)
         prefetch_span(X, span_of(X, order[ROWS_AHEAD]))
     if row.start + padded(count) <= X.n_stored:  # whole groups spare each loop a ragged tail
-        has_zeros = copy_entries(X, row.start, padded(count), reader.stride, offsets, values)
+        copy_entries(X, row.start, padded(count), reader.stride, offsets, values)
+        has_zeros = any_zero(<Floats*>values, padded(count) // LANES)
     else:
-        has_zeros = copy_entries(X, row.start, count, reader.stride, offsets, values)
+        copy_entries(X, row.start, count, reader.stride, offsets, values)
     if has_zeros or reader.skipped >= 0:
         count = drop_zeros(offsets, values, count, reader.skipped * reader.stride)
     offsets[count], values[count] = X.n_columns * reader.stride, 1
@@ -98,20 +113,27 @@ cdef inline Py_ssize_t padded(size_t count) noexcept nogil:
     return (count + GROUP - 1) // GROUP * GROUP
 
 
-cdef inline bint is_zero(float value) noexcept nogil:
-    """Values this small count as zero, since their weights could overflow."""
-    return fabsf(value) < <float>1e-30
+cdef inline float smallest() noexcept nogil:
+    """Return the size below which a value counts as zero, since its weight could overflow."""
+    return <float>1e-30
 
 
-cdef inline bint copy_entries(
+cdef inline bint any_zero(const Floats* values, Py_ssize_t n_vectors) noexcept nogil:
+    """NaN is not zero: it is left for the score to report."""
+    cdef Floats least = floats_of(1)
+    cdef Py_ssize_t v
+    for v in range(n_vectors):
+        least = smaller(least, magnitudes(values[v]))
+    return lane_bits(floats_greater(floats_of(smallest()), least)) != 0
+
+
+cdef inline inlined copy_entries(
     const Rows* X, Py_ssize_t start, Py_ssize_t count, Py_ssize_t stride, int64_t* offsets,
     float* values,
 ) noexcept nogil:
-    """Copy entries from the start of a row, and tell whether any is zero."""
     cdef Py_ssize_t i
     cdef const char* indices = X.indices + start * X.index_size
     cdef const char* numbers = X.values + start * X.value_size
-    cdef int n_zeros = 0
     if X.index_size == 4:  # a product of unsigned halves is one instruction at every level
         for i in range(count):
             offsets[i] = <uint64_t>(<const uint32_t*>indices)[i] * <uint32_t>stride
@@ -124,12 +146,9 @@ cdef inline bint copy_entries(
     if X.value_size == 4:
         for i in range(count):
             values[i] = (<const float*>numbers)[i]
-            n_zeros += is_zero(values[i])
     else:
         for i in range(count):
             values[i] = <float>(<const double*>numbers)[i]
-            n_zeros += is_zero(values[i])
-    return n_zeros > 0
 
 
 cdef inline Py_ssize_t drop_zeros(
@@ -141,7 +160,7 @@ cdef inline Py_ssize_t drop_zeros(
     for i in range(count):
         offset, value = offsets[i], values[i]
         offsets[n_kept], values[n_kept] = offset, value
-        n_kept += (offset != skipped) & (not is_zero(value))
+        n_kept += (offset != skipped) & (not fabsf(value) < smallest())
     return n_kept
 
 
@@ -153,14 +172,39 @@ cdef inline inlined fetch_cells(const Batch* batch, const char* table) noexcept 
             prefetch(table + offsets[v * LANES + lane])
 
 
+# A vector with an entry per column is kept in `by_column`. For one row, the functions below take
+# it from registers instead, since each trip through memory lengthens the step.
+
+
+cdef inline Sums no_sums() noexcept nogil:
+    cdef Sums sums
+    cdef Py_ssize_t v
+    for v in range(GROUP // LANES):
+        sums.parts[v] = floats_of(0)
+    return sums
+
+
+cdef inline inlined add_to(Sums* sums, Floats terms) noexcept nogil:
+    """Keep one partial sum for each place in a group, by turning them round."""
+    cdef Py_ssize_t v
+    terms += sums.parts[0]
+    for v in range(GROUP // LANES - 1):
+        sums.parts[v] = sums.parts[v + 1]
+    sums.parts[GROUP // LANES - 1] = terms
+
+
+cdef inline Floats peaks_at(Batch batch, Py_ssize_t v) noexcept nogil:
+    return (<Floats*>batch.peaks)[v]
+
+
 cdef inline inlined multiply(
-    Batch batch, Py_ssize_t n_rows, const Floats* by_column, double* by_row
+    Batch batch, Py_ssize_t n_rows, Sums sums, const Floats* by_column, double* by_row
 ) noexcept nogil:
-    """Write the batch times a vector."""
+    """Write the batch times a vector, whose products with the peaks are in `sums`."""
     cdef Py_ssize_t i, entry
     cdef double total
     if n_rows == 1:
-        by_row[0] = sum_products(<Floats*>batch.peaks, by_column, batch.n_vectors, False)
+        by_row[0] = sum_sixteen(sums.parts)
         return
     for i in range(n_rows):
         total = 0
@@ -169,48 +213,39 @@ cdef inline inlined multiply(
         by_row[i] = total
 
 
-cdef inline inlined spread(
+cdef inline Floats spread(
     Batch batch, Py_ssize_t n_rows, const double* by_row, double factor, Floats* by_column
 ) noexcept nogil:
-    """Write the transposed batch times a vector, times `factor`."""
+    """Prepare the transposed batch times a vector, times `factor`, for `spread_at` to read."""
     cdef Py_ssize_t i, entry
-    cdef float multiple = <float>(by_row[0] * factor)
-    if n_rows == 1:
-        for i in range(batch.n_vectors):
-            by_column[i] = floats_of(multiple) * (<Floats*>batch.peaks)[i]
-        return
-    memset(by_column, 0, batch.n_vectors * sizeof(Floats))
-    for i in range(n_rows):
-        multiple = <float>(by_row[i] * factor)
-        for entry in range(batch.starts[i], batch.starts[i + 1]):
-            (<float*>by_column)[batch.places[entry]] += multiple * batch.values[entry]
+    cdef float multiple
+    if n_rows > 1:
+        memset(by_column, 0, batch.n_vectors * sizeof(Floats))
+        for i in range(n_rows):
+            multiple = <float>(by_row[i] * factor)
+            for entry in range(batch.starts[i], batch.starts[i + 1]):
+                (<float*>by_column)[batch.places[entry]] += multiple * batch.values[entry]
+    return floats_of(<float>(by_row[0] * factor))
+
+
+cdef inline Floats spread_at(
+    Batch batch, Py_ssize_t n_rows, Floats prepared, const Floats* by_column, Py_ssize_t v
+) noexcept nogil:
+    return prepared * peaks_at(batch, v) if n_rows == 1 else by_column[v]
 
 
 cdef inline double squared_norm(
     Batch batch, Py_ssize_t n_rows, const Floats* factors
 ) noexcept nogil:
     """Return the sum of squares of the batch, with each column multiplied by its factor."""
-    cdef Py_ssize_t entry
+    cdef Py_ssize_t v, entry
+    cdef Sums sums = no_sums()
     cdef double value, total = 0
     if n_rows == 1:
-        return sum_products(<Floats*>batch.peaks, factors, batch.n_vectors, True)
+        for v in range(batch.n_vectors):
+            add_to(&sums, (peaks_at(batch, v) * factors[v]) * (peaks_at(batch, v) * factors[v]))
+        return sum_sixteen(sums.parts)
     for entry in range(batch.starts[n_rows]):
         value = batch.values[entry] * (<float*>factors)[batch.places[entry]]
         total += value * value
     return total
-
-
-cdef inline float sum_products(
-    const Floats* a, const Floats* b, Py_ssize_t n_vectors, bint squared
-) noexcept nogil:
-    """Add up products, or their squares, in one partial sum for each place in a group."""
-    cdef Floats sums[4]  # enough for a group at the narrowest level
-    cdef Floats product
-    cdef Py_ssize_t group, v, width = GROUP // LANES
-    for v in range(width):
-        sums[v] = floats_of(0)
-    for group in range(n_vectors // width):
-        for v in range(width):
-            product = a[group * width + v] * b[group * width + v]
-            sums[v] += product * product if squared else product
-    return sum_sixteen(sums)

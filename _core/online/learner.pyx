@@ -4,7 +4,7 @@ cimport cython
 from libc.math cimport INFINITY, expm1, isnan, log
 from libc.stdint cimport int64_t
 
-from headwood._core.losses.base cimport Block, Loss, rows_of
+from headwood._core.losses.base cimport Block, Loss, n_cells, rows_of
 from headwood._core.memory cimport address
 from headwood._core.online.batches cimport (
     BATCHES_AHEAD,
@@ -207,6 +207,9 @@ cdef inline inlined walk_batches(
     cdef Batch* slots = self.batches.slots
     cdef Batch batch
     cdef Block rows
+    cdef double[2] held
+    # To copy a block that was only just filled in would stall the processor.
+    cdef Block one_cell = Block(&held[0], &held[1], NULL, 1, 1)
     cdef Py_ssize_t k, number, slot = 0, n_batches = (visits.n_rows + size - 1) // size
     cdef bint fetches = self.learner.n_bytes > CACHED_TABLE and reader.X.index_size and size == 1
     for number in range(min(n_batches, <Py_ssize_t>BATCHES_AHEAD)):
@@ -216,9 +219,11 @@ cdef inline inlined walk_batches(
         rows.n_rows = 1 if size == 1 else rows.n_rows
         for k in range(rows.n_outputs):
             score(&on, batch, k, rows)
-        if self.loss is not None:
-            self.loss.derivatives(rows, on.gradient, on.hessian)
-            self.loss.guard_hessian(rows, on.hessian)
+        if self.loss is not None and n_cells(rows) == 1:
+            held[0], held[1] = rows.y[0], rows.raw[0]
+            differentiate(self.loss, &one_cell, on.gradient, on.hessian)
+        elif self.loss is not None:
+            differentiate(self.loss, &rows, on.gradient, on.hessian)
         elif not (
             is_finite(on.has_diverged, on.cell_probe)
             and self.call_derive(number * size, rows.n_rows, on.gradient, on.hessian)
@@ -232,6 +237,13 @@ cdef inline inlined walk_batches(
             fetch_cells(&slots[before(slot)], on.model.table)
         slot = 0 if slot == BATCHES_AHEAD else slot + 1
     self.is_finite = is_finite(on.has_diverged, on.cell_probe)
+
+
+cdef inline inlined differentiate(
+    Loss loss, const Block* rows, double* gradient, double* hessian
+) noexcept nogil:
+    loss.derivatives(rows[0], gradient, hessian)
+    loss.guard_hessian(rows[0], hessian)
 
 
 cdef inline Py_ssize_t before(Py_ssize_t slot) noexcept nogil:

@@ -15,12 +15,13 @@ cdef enum:
 
 cdef struct Pace:
     double n_rows
-    double norms  # the sum of squared norms of the scaled rows
     double squares  # the sum of squared gradients
     double pull  # the recent mean magnitude of the gradient
     double stiffness  # the recent mean hessian
 
-    # What `refresh` last found.
+    # What `refresh` has found.
+    double n_measured  # rows
+    double norms  # the sum of their squared norms, when scaled
     double factor  # brings gradients to a mean square of one
     double reach  # a typical Newton step in raw score, shared among the entries of a typical row
     double stale_rows  # the figures beyond which it must look again
@@ -41,14 +42,19 @@ cdef inline double tamed(const Pace* pace, double pull) noexcept nogil:
     return pull if pace.pull == 0 else min(fabs(pull), WILD * pace.pull)
 
 
-cdef inline void refresh(Pace* pace, double max_step) noexcept nogil:
-    """Work out the factors again, if the rows or the squares have grown by much since last time."""
-    if pace.n_rows <= pace.stale_rows and pace.squares <= pace.stale_squares:
-        return
+cdef inline bint is_stale(const Pace* pace) noexcept nogil:
+    """Tell whether the rows or the squares have grown by much since the last `refresh`."""
+    return pace.n_rows > pace.stale_rows or pace.squares > pace.stale_squares
+
+
+cdef inline void refresh(Pace* pace, double n_rows, double norms, double max_step) noexcept nogil:
+    """Work out the factors again, given the latest batch's rows and their squared norms."""
     keep_scalar()
+    pace.n_measured += n_rows
+    pace.norms += norms
     cdef double distance = pace.pull / pace.stiffness if pace.stiffness > 0 else 1
     pace.factor = sqrt(pace.n_rows / pace.squares) if pace.squares > 0 else 0
-    pace.reach = min(distance, max_step) * sqrt(pace.n_rows / pace.norms) if pace.norms > 0 else 0
+    pace.reach = min(distance, max_step) * sqrt(pace.n_measured / pace.norms) if pace.norms else 0
     pace.stale_rows = pace.n_rows + min(pace.n_rows / PATIENCE, <double>PATIENCE)
     pace.stale_squares = pace.squares * (1 + 1.0 / PATIENCE)
 

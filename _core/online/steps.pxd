@@ -8,9 +8,19 @@ from libc.math cimport fabs, isnan
 from libc.stdint cimport int64_t
 
 from headwood._core.losses.base cimport Block
-from headwood._core.online.batches cimport Batch, multiply, spread, squared_norm
+from headwood._core.online.batches cimport (
+    Batch,
+    Sums,
+    add_to,
+    multiply,
+    no_sums,
+    peaks_at,
+    spread,
+    spread_at,
+    squared_norm,
+)
 from headwood._core.online.cells cimport QUAD, Cells, Upkeep, catch_up, penalised, rescale, stamp
-from headwood._core.online.pace cimport Pace, damped, observe, refresh, tamed
+from headwood._core.online.pace cimport Pace, damped, is_stale, observe, refresh, tamed
 from headwood._core.optimizers.rules cimport ADAGRAD, FTRL, Rule, apply_rule
 from headwood._core.simd cimport LANES, Floats, floats_of, gather_quads, inlined, scatter_quads
 
@@ -70,13 +80,15 @@ cdef inline inlined gather(
 cdef inline inlined score(Stepper* on, Batch batch, Py_ssize_t k, Block rows) noexcept nogil:
     """Gather one output's cells, and add its scores to the rows' raw scores."""
     cdef Cells cells
+    cdef Sums sums = no_sums()
     cdef Py_ssize_t i, v
     for v in range(batch.n_vectors):
         gather(&on.model, k, batch.offsets + v * LANES, &cells)
         if on.model.upkeep.is_scaled:
-            on.inverse_scales[k * on.room + v] = rescale(&cells, (<Floats*>batch.peaks)[v])
+            on.inverse_scales[k * on.room + v] = rescale(&cells, peaks_at(batch, v))
         on.cells[k * on.room + v], on.by_column[v] = cells, cells.weight
-    multiply(batch, rows.n_rows, on.by_column, on.by_row)
+        add_to(&sums, peaks_at(batch, v) * cells.weight)
+    multiply(batch, rows.n_rows, sums, on.by_column, on.by_row)
     for i in range(rows.n_rows):
         on.has_diverged |= not fabs(on.by_row[i]) < on.max_score
         (<double*>rows.raw)[i * rows.n_outputs + k] += on.by_row[i]
@@ -139,11 +151,14 @@ cdef inline inlined step_plain(
         share = track.summed_weight / track.distinct_weight
         rule.l1 += share * on.model.leader_l1
         rule.l2 += share * on.model.leader_l2 / 2
-    spread(batch, n_rows, on.row_gradient, 1.0 / n_rows, on.by_column)
+    cdef Floats gradient, prepared = spread(
+        batch, n_rows, on.row_gradient, 1.0 / n_rows, on.by_column
+    )
     for v in range(batch.n_vectors):
         cells = on.cells[k * on.room + v]
+        gradient = spread_at(batch, n_rows, prepared, on.by_column, v)
         apply_rule(
-            &rule, on.by_column[v], &cells.weight, &cells.first, &cells.second,
+            &rule, gradient, &cells.weight, &cells.first, &cells.second,
             penalised(batch.offsets + v * LANES, &on.model.upkeep),
         )
         put_back(on, k, batch.offsets + v * LANES, &cells)
@@ -163,17 +178,20 @@ cdef inline inlined step_scaled(
     cdef Pace* pace = &on.model.tracks[k].pace
     cdef Rule rule = on.model.rule
     cdef Cells cells
+    cdef Sums sums = no_sums()
     cdef Floats gradient, move
     cdef Py_ssize_t v
     rule.kind, rule.rate = ADAGRAD, 1  # as constants, so that no other rule is compiled here
-    pace.norms += squared_norm(batch, n_rows, inverse)
-    refresh(pace, on.max_step)
-    spread(batch, n_rows, on.row_gradient, pace.factor, direction)
+    if is_stale(pace):
+        refresh(pace, n_rows, squared_norm(batch, n_rows, inverse), on.max_step)
+    cdef Floats prepared = spread(batch, n_rows, on.row_gradient, pace.factor, direction)
     for v in range(batch.n_vectors):
-        gradient, move = direction[v] * inverse[v], floats_of(0)
+        gradient = spread_at(batch, n_rows, prepared, direction, v) * inverse[v]
+        move = floats_of(0)
         apply_rule(&rule, gradient, &move, &gathered[v].first, &gathered[v].second, floats_of(0))
-        direction[v] = move * inverse[v]
-    multiply(batch, n_rows, direction, on.by_row)
+        direction[v] = move = move * inverse[v]
+        add_to(&sums, peaks_at(batch, v) * move)
+    multiply(batch, n_rows, sums, direction, on.by_row)
     cdef double length = damped(
         rate[0] * pace.reach, on.by_row, on.row_gradient, on.row_hessian, n_rows
     )

@@ -21,8 +21,8 @@ CELL_FIELDS = (
 )
 TRACK_FIELDS = (
     *("distinct_weight", "summed_weight", "n_steps", "clock"),
-    *("n_rows", "norms", "squares", "pull", "stiffness"),
-    *("factor", "reach", "stale_rows", "stale_squares"),
+    *("n_rows", "squares", "pull", "stiffness"),
+    *("n_measured", "norms", "factor", "reach", "stale_rows", "stale_squares"),
 )
 
 
