@@ -14,6 +14,7 @@ ctypedef fused index_t:
 
 cdef enum:
     BLOCK = 64  # a loop of known length is vectorised even at -O2
+    STRETCH = 4096
 
 cdef struct Vector:
     const void* data
@@ -79,12 +80,15 @@ cdef bint rows_rise(const index_t* pointer, const index_t* indices, Py_ssize_t n
     Rows rise strictly if the indices, read as one sequence, fail to rise only where a row starts;
     and then just the ends of each row need a range check.
     """
-    cdef Py_ssize_t row, start, stop, n_falls
+    cdef Py_ssize_t row, start, stop, end, n_falls = 0, counted = 1, n_entries = pointer[n_rows]
     cdef bint outside = False
     with nogil:
-        n_falls = count_falls(indices, pointer[n_rows])
         for row in range(n_rows):
             start, stop = pointer[row], pointer[row + 1]
+            if stop > counted:  # a little ahead, so that the rows' ends are still in the cache
+                end = min(stop + STRETCH, n_entries)
+                n_falls += count_falls(indices + counted - 1, end - counted + 1)
+                counted = end
             if start < stop:
                 outside |= (indices[start] < 0) | (indices[stop - 1] >= n_columns)
                 if start > 0:

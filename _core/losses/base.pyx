@@ -51,7 +51,7 @@ cdef class Loss:
         with nogil:
             self.values(block, &cells[0, 0])
             weigh(block, &cells[0, 0])
-        return np.einsum("ij->i", cells)
+        return row_sums(cells.base)
 
     def gradient_hessian(self, const double[:, ::1] y, const double[:, ::1] raw):
         """Return the gradient and the diagonal of the hessian, both shaped like `raw`."""
@@ -70,7 +70,7 @@ cdef class Loss:
         with nogil:
             self.conjugates(block, &dual[0, 0], &cells[0, 0])
             weigh(block, &cells[0, 0])
-        return np.einsum("ij->i", cells)
+        return row_sums(cells.base)
 
     def dual_step(self, const double[:, ::1] y, const double[:, ::1] raw, dual, double curvature):
         """Return the dual variables after one step of ascent in each row."""
@@ -109,3 +109,7 @@ cdef Block block_of(Loss loss, const double[:, ::1] y, const double[:, ::1] raw)
     if y.shape[0] != raw.shape[0] or y.shape[1] != raw.shape[1]:
         raise ValueError(f"y has shape {np.shape(y)} but the scores have {np.shape(raw)}.")
     return Block(&y[0, 0], &raw[0, 0], NULL, y.shape[0], y.shape[1])
+
+
+cdef row_sums(cells):
+    return cells[:, 0] if cells.shape[1] == 1 else np.einsum("ij->i", cells)

@@ -27,7 +27,7 @@ from headwood._core.simd cimport (
 
 cdef enum:
     GROUP = 16  # columns are padded to this many at every level, so that sums round alike
-    BATCHES_AHEAD = 3  # of the one in hand, that are loaded so that their cells can be fetched
+    BATCHES_AHEAD = 4  # of the one in hand, that are loaded so that their cells can be fetched
     ROWS_AHEAD = 6  # at which a row is fetched; its pointer comes twice as early
 
 cdef struct Batch:

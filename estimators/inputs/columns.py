@@ -72,7 +72,10 @@ class Categories:
     def used(self, rows: Mask | None = None) -> Mask:
         """Mark the levels that occur in the given rows."""
         marks = np.zeros(len(self.levels) + 1, dtype=bool)
-        marks[self.codes if rows is None else self.codes[rows]] = True
+        codes = self.codes if rows is None else self.codes[rows]
+        marks[codes[:1024]] = True  # which mostly settles it, if the levels are few
+        if len(codes) > 1024 and not marks[:-1].all():
+            marks[codes] = True
         return marks[:-1]
 
     def recode(self, positions: dict[Any, int]) -> Array:

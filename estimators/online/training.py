@@ -16,7 +16,7 @@ from ..typing import Floats, Integers
 from .visits import Visits, each_once, stratified
 from .weights import Method, WeightTable
 
-WORK_PER_CALL = 1 << 22  # cells, after which the kernel returns so that Ctrl-C is heard
+WORK_PER_CALL = 1 << 20  # cells, after which the kernel returns so that Ctrl-C is heard
 WORK_PER_ROW = 16  # what a row costs before its first non-zero, in cells
 RECENT_ROWS = 2000  # whose progressive scores calibrate a stream
 ORIGIN_ROWS = 1000  # from which a spread starts
