@@ -1,7 +1,8 @@
 """Epochs of stochastic dual coordinate ascent: which rows are visited, when, and by which thread.
 
 `steps.pxd` has what happens at a visit, and `pull.pyx` the weights. The rows are dealt to parts
-afresh for each epoch, and the parts take their visits in stretches between two snapshots.
+afresh for each epoch, since parts that kept their rows would converge slower, and
+the parts take their visits in stretches between two snapshots.
 """
 
 cimport cython
@@ -27,6 +28,7 @@ import numpy as np
 
 cdef enum:
     RUN = 8  # neighbouring rows whose dual variables share a cache line
+    BLOCK = 64  # neighbouring rows that go to one part, since their rests share a cache line
     SHORT_ROW = 64  # entries
     MANY_ROWS = 4096  # from which neither batches nor runs slow the convergence
     MAX_SNAPSHOTS = 16
@@ -58,10 +60,10 @@ cdef class Ascent:
     cdef Climb shared  # what is the same for all parts
     cdef double[:, :, ::1] workspace
     cdef double[:, ::1] lags
-    cdef uint32_t[::1] order, runs
+    cdef uint32_t[::1] blocks, runs, order
     cdef Py_ssize_t[::1] counts  # of each part's visits
     cdef uint8_t[::1] rests
-    cdef Py_ssize_t n_entries, n_epochs, run
+    cdef Py_ssize_t n_entries, n_epochs, run, runs_per_block
     cdef Py_ssize_t snapshot, n_snapshots  # of the epoch under way
     cdef uint64_t seed
 
@@ -69,21 +71,24 @@ cdef class Ascent:
         self, Matrix X not None, Loss loss not None, y, row_weights, offset, dual, double l1, seed
     ):
         cdef Py_ssize_t n_rows = X.rows.n_rows, n_columns = X.rows.n_columns, width = y.shape[1]
-        if n_rows >= 2**32:
-            raise ValueError(f"X has {n_rows} rows; the limit is 2**32 - 1.")
+        if n_rows > 2**32 - BLOCK:
+            raise ValueError(f"X has {n_rows} rows; the limit is {2**32 - BLOCK}.")
         self.keep_alive, self.dual = (X, y, row_weights, offset), dual
         self.n_entries, self.loss, self.seed = X.n_entries, loss, seed
         n_parts = X.count_parts(min(X.n_entries + 16.0 * n_rows, 200.0 * n_rows), n_columns + 1)
         self.pull = Pull(n_columns, width, n_parts, l1)
-        self.workspace = aligned_zeros((n_parts, N_LINES + 4, max(self.pull.stride, BATCH)))
+        self.workspace = aligned_zeros((n_parts, N_LINES + 4, max(self.pull.lines.stride, BATCH)))
         is_brief = X.is_sparse and n_rows >= MANY_ROWS and X.n_entries < SHORT_ROW * n_rows
         self.run = RUN if is_brief and width == 1 else 1
         self.batch = BATCH if is_brief and width == 1 else 1
-        self.runs = np.empty((n_rows - 1) // self.run + 1, dtype=np.uint32)
+        cdef Py_ssize_t block = BLOCK if n_rows >= MANY_ROWS else 1
+        self.blocks = np.arange((n_rows - 1) // block + 1, dtype=np.uint32)
+        self.runs_per_block = block // self.run
+        self.runs = np.empty(len(self.blocks) * self.runs_per_block, dtype=np.uint32)
         self.order = np.empty(len(self.runs) * self.run, dtype=np.uint32)
         self.lags = np.empty((len(self.order), width))
         self.counts = np.zeros(n_parts, dtype=np.intp)
-        self.rests = np.zeros(n_rows, dtype=np.uint8)
+        self.rests = aligned_zeros((len(self.order),), np.uint8)
 
         cdef Climb* shared = &self.shared
         shared.X, shared.l1, shared.n_parts = X.rows_without_ones(), l1, n_parts
@@ -92,7 +97,8 @@ cdef class Ascent:
         shared.offset = <double*>checked_address(offset, (n_rows, width))
         shared.duals = <double*>checked_address(dual, (n_rows, width))
         shared.order, shared.rests = &self.order[0], &self.rests[0]
-        shared.reaches, shared.stride = self.pull.reaches, self.pull.stride
+        shared.reaches, shared.stride = self.pull.lines.reaches, self.pull.lines.stride
+        shared.intercept = self.pull.intercept
         shared.line = self.workspace.shape[2]
 
     def run_epoch(self, double caution, double restful, bends=None):
@@ -119,7 +125,7 @@ cdef class Ascent:
         shared.bends = <double*>checked_address(bends, (shared.X.n_rows, 1))
         with nogil:
             self.clear_sums(restful)
-            self.shuffle()
+            shuffle(&self.blocks[0], self.blocks.shape[0], hash64(~self.seed, self.n_epochs))
             run_tasks(list_task, <void*>self, n_parts, n_parts)
             self.count_visits()
             self.n_snapshots = self.count_snapshots()
@@ -171,32 +177,27 @@ cdef class Ascent:
             self.workspace[:, LEAST_TRAVEL, k:k + self.batch] = least
         self.workspace[:, :LEAST_TRAVEL] = 0
 
-    cdef void shuffle(self) noexcept nogil:
-        """Shuffle the runs (Fisher and Yates). Parts that kept their rows would converge slower."""
-        cdef uint64_t key = hash64(self.seed, self.n_epochs)
-        cdef uint32_t* runs = &self.runs[0]
-        cdef Py_ssize_t i, place
-        for i in range(self.runs.shape[0]):
-            place = below(hash64(key, i), i + 1)
-            runs[i] = runs[place]
-            runs[place] = i
-
     cdef void list_visits(self, int part) noexcept nogil:
-        """List a part's rows that are not resting.
+        """List a part's rows that are not resting: its blocks' runs, in random order.
 
         Runs are interleaved, so that the rows of a batch are not neighbours, which may be alike.
         """
         cdef Py_ssize_t first = self.first_run(part), n_runs = self.first_run(part + 1) - first
         cdef Py_ssize_t i, place, group, within, count = 0, run = self.run, epoch = self.n_epochs
+        cdef Py_ssize_t n_rows = self.shared.X.n_rows, per_block = self.runs_per_block
+        cdef const uint32_t* blocks = &self.blocks[first // per_block]
         cdef uint32_t* runs = &self.runs[first]
         cdef uint32_t* order = &self.order[first * run]
         cdef const uint8_t* rests = &self.rests[0]
+        for i in range(n_runs // per_block):
+            for place in range(per_block):
+                runs[i * per_block + place] = blocks[i] * per_block + place
+        shuffle(runs, n_runs, hash64(hash64(self.seed, epoch), part))
         for group in range((n_runs + BATCH - 1) // BATCH):
             for within in range(run):
                 for place in range(group * BATCH, min((group + 1) * BATCH, n_runs)):
                     i = order[count] = runs[place] * run + within
-                    if i < self.shared.X.n_rows:
-                        count += (runs[place] + epoch) & ((1 << rests[i]) - 1) == 0
+                    count += (i < n_rows) & ((runs[place] + epoch) & ((1 << rests[i]) - 1) == 0)
         self.counts[part] = count
 
     cdef void count_visits(self) noexcept nogil:
@@ -210,7 +211,7 @@ cdef class Ascent:
         self.shared.probe_mask = spacing - 1
 
     cdef inline Py_ssize_t first_run(self, int part) noexcept nogil:
-        return self.runs.shape[0] * part // self.pull.n_parts
+        return self.blocks.shape[0] * part // self.pull.n_parts * self.runs_per_block
 
     cdef Py_ssize_t count_snapshots(self) noexcept nogil:
         cdef double n_entries = <double>self.n_entries * self.n_visits / self.shared.X.n_rows
@@ -225,11 +226,12 @@ cdef class Ascent:
         cdef Py_ssize_t stop = first + n_visits * (snapshot + 1) // count
         cdef Py_ssize_t width = self.pull.n_outputs
         cdef Climb on = self.shared
-        on.pull, on.work = &self.pull.all_copies[part, 0, 0], &self.workspace[part, 0, 0]
+        on.pull = self.pull.lines.copies + part * self.pull.lines.copy_size
+        on.work = &self.workspace[part, 0, 0]
         on.end, on.lag = first + n_visits, snapshot * (snapshot + 1.0) / (count * (count + 1.0))
         on.lags = &self.lags[visit, 0] if self.keeps_lags() else NULL
         if self.pull.n_parts > 1:  # other cores wrote to this copy; a stream fetches it fastest
-            claim_cells(on.pull, min(self.pull.copy_size, 1 << 17))
+            claim_cells(on.pull, min(self.pull.lines.copy_size, 1 << 17))
         if width > 1:
             climb_outputs(on, self.loss, visit, stop, width)
             return
@@ -238,6 +240,13 @@ cdef class Ascent:
         if on.lags != NULL:
             on.lags += n_batched
         climb_rows(on, self.loss, visit + n_batched, stop)
+
+
+cdef void shuffle(uint32_t* items, Py_ssize_t count, uint64_t key) noexcept nogil:
+    cdef Py_ssize_t i, place
+    for i in range(count):
+        place = below(hash64(key, i), i + 1)
+        items[i], items[place] = items[place], items[i]
 
 
 # Each loop is compiled for its own shape of batch.

@@ -14,17 +14,19 @@ epoch (CoCoA+: Ma et al. 2015), and the mean of those snapshots gives the epoch'
 cimport cython
 
 from headwood._core.linear.matrix cimport checked_address
-from headwood._core.linear.rows cimport shrunk, stride_for
+from headwood._core.linear.rows cimport VECTOR, shrunk, shrunk_lanes, stride_for
 from headwood._core.memory cimport address, aligned_zeros
-from headwood._core.simd cimport inlined
+from headwood._core.simd cimport Doubles, doubles_of, inlined
+from headwood._core.threads cimport run_tasks
 
 import numpy as np
 
 cdef enum:
+    LINE_GROUP = 8  # columns are padded to so many, so that a part's cells are whole vectors
     PIECE = 512  # cells that stay in the cache from one loop to the next
 
 cdef enum:  # what `settle` sums for each output
-    RESIDUAL, PROGRESS, N_SUMS
+    RESIDUAL, PROGRESS, IMBALANCE, UNUSED, N_SUMS
 
 
 @cython.final
@@ -33,109 +35,115 @@ cdef class Pull:
 
     def __init__(self, Py_ssize_t n_columns, Py_ssize_t n_outputs, int n_parts, double l1):
         self.n_columns, self.n_outputs, self.n_parts, self.l1 = n_columns, n_outputs, n_parts, l1
-        self.stride = stride_for(n_outputs)
-        cdef Py_ssize_t n_lines = n_columns + 1
-        # The copies lie apart: one's intercept must not share a cache line with the next.
-        self.all_copies = aligned_zeros((n_parts, (n_lines + 39) // 8 * 8, self.stride))
-        self.copies = &self.all_copies[0, 0, 0]
-        self.copy_size = self.all_copies.shape[1] * self.stride
-        self.means = aligned_zeros((n_lines, self.stride))
-        self.centres = aligned_zeros((n_lines, self.stride))
-        self.latest = aligned_zeros((n_lines, self.stride))
-        self.moves = aligned_zeros((n_lines, self.stride))
-        self.keep_alive = np.zeros((2, n_lines))
-        self.dampings = <double*>address(self.keep_alive)
-        self.reaches = self.dampings + n_lines
+        self.intercept = (n_columns + LINE_GROUP - 1) // LINE_GROUP * LINE_GROUP
+        cdef Py_ssize_t stride = stride_for(n_outputs), n_lines = self.intercept + LINE_GROUP
+        # The copies lie apart: one's intercept must not be fetched along with the next.
+        self.copies = aligned_zeros((n_parts, n_lines + 4 * LINE_GROUP, stride))
+        self.planes = aligned_zeros((4, n_lines, stride))
+        self.factors = aligned_zeros((2, n_lines))
+        self.sums = aligned_zeros((n_parts, 2 * N_SUMS, max(stride, VECTOR)))
+        self.momentum = np.zeros(max(stride, VECTOR))
+        cdef double* copies = <double*>address(self.copies)
+        cdef double* planes = <double*>address(self.planes)
+        cdef double* factors = <double*>address(self.factors)
+        cdef Py_ssize_t size = n_lines * stride
+        self.snapshots = planes + 3 * size
+        self.lines = Lines(
+            copies, copies, planes, planes + size, planes + 2 * size, factors, factors + n_lines,
+            stride, self.copies.shape[1] * stride, n_parts,
+        )
 
     def start(self, centre, pull=None):
-        """Set the last lines of the centre, and the pull of dual variables that are not zero."""
-        self.centres.base[-len(centre):, :self.n_outputs] = centre
-        self.latest.base[-len(centre):, :self.n_outputs] = centre
-        if pull is not None:
-            self.all_copies.base[:, :len(pull), :self.n_outputs] = pull
+        """Set the centre, or just its intercepts, and the pull of any dual variables."""
+        for target, source in (self.planes[:2], centre), (self.copies, pull):
+            if source is not None:
+                target[:, :len(source) - 1, :self.n_outputs] = source[:len(source) - 1]
+                target[:, self.intercept, :self.n_outputs] = source[len(source) - 1]
 
     def damp(self, damping, double l2, frozen):
         """Change the damping, and keep the invariant. The `frozen` lines get no reach."""
-        cdef Py_ssize_t j, k, n_columns = self.n_columns
+        cdef Py_ssize_t j, n_damped = 0, n_columns = self.n_columns
         cdef const double* new = <double*>checked_address(damping, (n_columns + 1,))
-        cdef double[::1] pushes = np.empty(self.stride)
-        cdef double change, stiffness
-        cdef bint is_even = min(frozen, default=n_columns) == n_columns
+        cdef Lines lines = self.lines
         with nogil:
-            for j in range(n_columns + 1):
-                stiffness = new[j] + (l2 if j < n_columns else 0)
-                self.reaches[j] = 1 / stiffness if stiffness > 0 else 0
-                is_even &= new[j] == 0 or j == n_columns
-                change, self.dampings[j] = new[j] - self.dampings[j], new[j]
-                if change:
-                    for k in range(self.stride):
-                        pushes[k] = change * self.centres[j, k]
-                    self.shift(j, &pushes[0])
-        self.even_reach = 1 / l2 if is_even and l2 else 0
-        for line in frozen:
-            self.keep_alive[1, line] = 0
+            for j in range(n_columns):
+                n_damped += new[j] != 0
+        cdef bint is_even = l2 and not n_damped and min(frozen, default=n_columns) == n_columns
+        with nogil:
+            for j in range(n_columns if not is_even or self.l1 else 0):
+                set_damping(lines, j, new[j], l2)
+            set_damping(lines, self.intercept, new[n_columns], 0)
+        self.even_reach = 1 / l2 if is_even else 0
+        for j in frozen:
+            self.factors[1, j if j < n_columns else self.intercept] = 0
 
     def settle(self):
         """Find the weights of the damped lines, after an epoch.
 
-        With `lag = weights - centre`, and `move` the change in the weights since the last epoch,
-        returns for each output the sums over the columns of `(damping * lag)**2` and of
-        `damping * lag * move`. A last line holds the intercept's lag.
+        With `push = damping * (weights - centre)`, returns three lines with an entry per output:
+        the columns' sums of `push**2` and of `push` times the weights' last move, and the
+        intercept's `push**2`.
         """
-        cdef double[:, ::1] sums = np.zeros((N_SUMS + 1, self.stride))
+        cdef Py_ssize_t part, line, k, width = self.n_outputs
+        cdef Py_ssize_t n_tasks = 0 if self.even_reach else self.n_parts
+        cdef double[:, ::1] totals = np.zeros((UNUSED, width))
         with nogil:
-            if self.stride == 1:
-                settle(self, &sums[0, 0], 1)
-            else:
-                settle(self, &sums[0, 0], self.stride)
-        return sums.base[:, :self.n_outputs]
+            self.sums[:] = 0
+            run_tasks(settle_task, <void*>self, n_tasks, self.n_parts)
+            settle(self.lines, self.intercept, self.intercept + 1, 0, &self.sums[0, IMBALANCE, 0])
+            for part in range(self.n_parts):
+                for line in range(UNUSED):
+                    for k in range(VECTOR if width == 1 else width):
+                        totals[line, 0 if width == 1 else k] += self.sums[part, line, k]
+        return totals.base
 
     def recentre(self, const double[::1] momentum):
         """Put the centre at the weights, and beyond by each output's share of their last move."""
-        cdef double[:, ::1] work = np.zeros((2, self.stride))
-        work[0, :self.n_outputs] = momentum[:self.n_outputs]
+        cdef Py_ssize_t k, n_tasks = 0 if self.even_reach else self.n_parts
+        checked_address(momentum.base, (self.n_outputs,))
         with nogil:
-            if self.stride == 1:
-                recentre(self, &work[0, 0], &work[1, 0], 1)
-            else:
-                recentre(self, &work[0, 0], &work[1, 0], self.stride)
+            for k in range(self.momentum.shape[0]):
+                self.momentum[k] = momentum[min(k, self.n_outputs - 1)]
+            run_tasks(recentre_task, <void*>self, n_tasks, self.n_parts)
+            recentre(self.lines, self.intercept, self.intercept + 1, &self.momentum[0])
 
     def weights(self, Py_ssize_t step=1):
         """Return the last epoch's weights of every `step`th column, and the intercept."""
-        cdef Py_ssize_t j, k, place, n_chosen = (self.n_columns + step - 1) // step
-        cdef double[:, ::1] out = np.empty((n_chosen + 1, self.n_outputs))
-        cdef const double* mean = self.mean if self.mean else self.copies
-        cdef double reach = self.even_reach, l1 = self.l1
+        cdef Py_ssize_t k, place, count = (self.n_columns + step - 1) // step
+        cdef Py_ssize_t width = self.n_outputs, stride = self.lines.stride
+        result = np.empty((count + 1, width))
+        cdef double* out = <double*>address(result)
+        cdef const double* source = self.lines.mean if self.even_reach else self.lines.weights
+        cdef double reach = self.even_reach or 1, l1 = self.l1 if self.even_reach else 0
         with nogil:
-            for place in range(n_chosen):
-                j = place * step
-                for k in range(self.n_outputs):
-                    if reach:
-                        out[place, k] = reach * shrunk(mean[j * self.stride + k], l1)
-                    else:
-                        out[place, k] = self.latest[j, k]
-            out[n_chosen] = self.latest[self.n_columns, :self.n_outputs]
-        return out.base
+            if step == 1 and width == stride:
+                for k in range(count * width):
+                    out[k] = reach * shrunk(source[k], l1)
+            else:
+                for place in range(count):
+                    for k in range(width):
+                        out[place * width + k] = reach * shrunk(source[k], l1)
+                    source += step * stride
+            for k in range(width):
+                out[count * width + k] = self.lines.weights[self.intercept * stride + k]
+        return result
 
-    cdef Py_ssize_t first_damped(self) noexcept nogil:
-        return self.n_columns if self.even_reach else 0
-
-    cdef inline void shift(self, Py_ssize_t line, const double* pushes) noexcept nogil:
-        cdef Py_ssize_t p, k
-        for p in range(self.n_parts):
-            for k in range(self.stride):
-                self.copies[p * self.copy_size + line * self.stride + k] += pushes[k]
+    cdef (Py_ssize_t, Py_ssize_t) share_of(self, Py_ssize_t part) noexcept nogil:
+        """Return the lines of the columns that a part looks after, between stretches."""
+        cdef Py_ssize_t n_groups = self.intercept // LINE_GROUP
+        cdef Py_ssize_t first = n_groups * part // self.n_parts
+        return LINE_GROUP * first, LINE_GROUP * (n_groups * (part + 1) // self.n_parts)
 
     cdef void merge(self, int part, Py_ssize_t snapshot, Py_ssize_t count) noexcept nogil:
         """Average some lines of the copies, and add them to a mean that favours late snapshots."""
-        cdef Py_ssize_t n_lines = self.n_columns + 1, size = self.copy_size, p, i, stop
-        cdef Py_ssize_t start = n_lines * part // self.n_parts * self.stride
-        cdef Py_ssize_t end = n_lines * (part + 1) // self.n_parts * self.stride
-        cdef double* pull = self.copies
-        cdef double* mean = &self.means[0, 0]
+        cdef Py_ssize_t start, end, stop, p, i, size = self.lines.copy_size
+        start, end = self.share_of(part)
+        if part == self.n_parts - 1:
+            self.lines.mean, end = self.snapshots if count > 1 else self.lines.copies, end + 1
+        start, end = start * self.lines.stride, end * self.lines.stride
+        cdef double* pull = self.lines.copies
+        cdef double* mean = self.snapshots
         cdef double share = 1.0 / self.n_parts, newest = 2 / (snapshot + 2.0)
-        if part == 0:
-            self.mean = mean if count > 1 else NULL
         while start < end:
             stop = min(end, start + PIECE)
             for p in range(1, self.n_parts):
@@ -151,38 +159,71 @@ cdef class Pull:
             start = stop
 
 
-cdef inline inlined settle(Pull self, double* sums, Py_ssize_t stride) noexcept nogil:
-    cdef const double* mean = self.mean if self.mean else self.copies
-    cdef const double* centre = &self.centres[0, 0]
-    cdef double* latest = &self.latest[0, 0]
-    cdef double* moves = &self.moves[0, 0]
-    cdef Py_ssize_t j, k, cell, n_columns = self.n_columns
-    cdef double weight, lag, reach, damping, l1
-    for j in range(self.first_damped(), n_columns + 1):
-        reach, damping, l1 = self.reaches[j], self.dampings[j], self.l1
-        if j == n_columns:
-            damping = l1 = 0
-        for k in range(stride):
-            cell = j * stride + k
-            weight = reach * shrunk(mean[cell], l1)
-            lag, moves[cell], latest[cell] = weight - centre[cell], weight - latest[cell], weight
-            sums[RESIDUAL * stride + k] += damping * lag * damping * lag
-            sums[PROGRESS * stride + k] += damping * lag * moves[cell]
-    for k in range(stride):
-        sums[N_SUMS * stride + k] = latest[n_columns * stride + k] - centre[n_columns * stride + k]
-
-
-cdef inline inlined recentre(
-    Pull self, const double* momentum, double* pushes, Py_ssize_t stride
+cdef inline inlined set_damping(
+    Lines lines, Py_ssize_t j, double damping, double l2
 ) noexcept nogil:
-    cdef const double* latest = &self.latest[0, 0]
-    cdef const double* moves = &self.moves[0, 0]
-    cdef double* centre = &self.centres[0, 0]
-    cdef Py_ssize_t j, k, cell
-    cdef double ahead
-    for j in range(self.first_damped(), self.n_columns + 1):
-        for k in range(stride):
-            cell = j * stride + k
-            ahead = latest[cell] + momentum[k] * moves[cell]
-            pushes[k], centre[cell] = self.dampings[j] * (ahead - centre[cell]), ahead
-        self.shift(j, pushes)
+    cdef Py_ssize_t p, cell
+    cdef double change = damping - lines.dampings[j]
+    lines.dampings[j], lines.reaches[j] = damping, 1 / (damping + l2) if damping + l2 > 0 else 0
+    for p in range(lines.n_parts if change else 0):
+        for cell in range(j * lines.stride, (j + 1) * lines.stride):
+            lines.copies[p * lines.copy_size + cell] += change * lines.centre[cell]
+
+
+cdef void settle_task(void* context, Py_ssize_t part, int thread) noexcept nogil:
+    cdef Py_ssize_t start, stop
+    start, stop = (<Pull>context).share_of(part)
+    cdef double* sums = &(<Pull>context).sums[part, 0, 0]
+    settle((<Pull>context).lines, start, stop, (<Pull>context).l1, sums)
+
+
+cdef void recentre_task(void* context, Py_ssize_t part, int thread) noexcept nogil:
+    cdef Py_ssize_t start, stop
+    start, stop = (<Pull>context).share_of(part)
+    recentre((<Pull>context).lines, start, stop, &(<Pull>context).momentum[0])
+
+
+# The loops below take a vector at a time: some outputs of one line, or several lines of one output.
+
+
+cdef inline Doubles* at(const double* cells, Py_ssize_t cell) noexcept nogil:
+    return <Doubles*>(cells + cell)
+
+
+cdef inline Doubles of_line(const double* factors, Py_ssize_t j, Py_ssize_t stride) noexcept nogil:
+    return at(factors, j)[0] if stride == 1 else doubles_of(factors[j])
+
+
+cdef void settle(
+    Lines lines, Py_ssize_t j, Py_ssize_t stop, double l1, double* sums
+) noexcept nogil:
+    cdef Py_ssize_t k, cell, stride = lines.stride, width = max(stride, <Py_ssize_t>VECTOR)
+    cdef Doubles weights, push, move
+    while j < stop:
+        for k in range(width // VECTOR):
+            cell = j * stride + k * VECTOR
+            weights = shrunk_lanes(at(lines.mean, cell)[0], l1)
+            weights *= of_line(lines.reaches, j, stride)
+            push = of_line(lines.dampings, j, stride) * (weights - at(lines.centre, cell)[0])
+            move = weights - at(lines.weights, cell)[0]
+            at(lines.weights, cell)[0], at(lines.moves, cell)[0] = weights, move
+            at(sums, RESIDUAL * width + k * VECTOR)[0] += push * push
+            at(sums, PROGRESS * width + k * VECTOR)[0] += push * move
+        j += VECTOR if stride == 1 else 1
+
+
+cdef void recentre(
+    Lines lines, Py_ssize_t j, Py_ssize_t stop, const double* momentum
+) noexcept nogil:
+    cdef Py_ssize_t k, p, cell, stride = lines.stride, width = max(stride, <Py_ssize_t>VECTOR)
+    cdef Doubles ahead, push
+    while j < stop:
+        for k in range(width // VECTOR):
+            cell = j * stride + k * VECTOR
+            ahead = at(momentum, k * VECTOR)[0] * at(lines.moves, cell)[0]
+            ahead += at(lines.weights, cell)[0]
+            push = of_line(lines.dampings, j, stride) * (ahead - at(lines.centre, cell)[0])
+            at(lines.centre, cell)[0] = ahead
+            for p in range(lines.n_parts):
+                at(lines.copies, p * lines.copy_size + cell)[0] += push
+        j += VECTOR if stride == 1 else 1

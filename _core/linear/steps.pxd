@@ -50,6 +50,7 @@ cdef struct Climb:  # all that the loop needs, in one place that no store can be
     double* work
     Py_ssize_t line  # the length of each in `work`
     Py_ssize_t stride
+    Py_ssize_t intercept  # its line in `pull` and `reaches`
     Py_ssize_t end  # of the part's visits in this epoch
     Py_ssize_t probe_mask
     double l1
@@ -112,9 +113,9 @@ cdef inline inlined add_intercepts(Climb* on, Py_ssize_t count, Py_ssize_t width
     """Finish the raw scores, and the rows' squared lengths as `reach` measures them."""
     cdef Py_ssize_t c, line = on.line
     cdef double* work = on.work
-    cdef const double* intercept = on.pull + on.X.n_columns * on.stride
+    cdef const double* intercept = on.pull + on.intercept * on.stride
     cdef double factor = on.even_reach if on.even_reach and not on.l1 else 1
-    cdef double reach = on.reaches[on.X.n_columns], first = intercept[0]
+    cdef double reach = on.reaches[on.intercept], first = intercept[0]
     for c in range(count * width):
         work[RAW * line + c] *= factor
         work[RAW * line + c] += reach * (first if width == 1 else intercept[c])
@@ -158,7 +159,7 @@ cdef inline inlined commit(
     """Keep row `i`'s new dual variables, and add their change to the pull."""
     cdef Py_ssize_t k, n_moved = 0, n_far = 0, line = on.line
     cdef double* change = cells + CHANGE * line
-    cdef double* intercept = on.pull + on.X.n_columns * on.stride
+    cdef double* intercept = on.pull + on.intercept * on.stride
     cdef Operands pull = Operands(on.pull, on.stride, change, NULL, 0, 0)
     for k in range(width):
         on.duals[i * width + k] = cells[DUAL * line + k]
@@ -190,7 +191,6 @@ cdef inline inlined look_ahead(
     else:
         prefetch_bytes(on.y + i * width, width * sizeof(double))
     claim_cells(on.duals + i * width, width)
-    prefetch_to_write(on.rests + i)
     if on.row_weights != NULL:
         prefetch(on.row_weights + i)
 

@@ -122,13 +122,11 @@ class _State:
             self._damp()
 
     def _damp(self) -> None:
-        strengths = self.damper.strengths()
-        self.intercept_damping = strengths[-1]
-        self.pull.damp(strengths, self.problem.l2, self.problem.frozen)
+        self.pull.damp(self.damper.strengths(), self.problem.l2, self.problem.frozen)
 
     def _estimate_gaps(self, loss: Floats, row_gap: Floats) -> Gaps:
         problem = self.problem
-        residual, self.progress, intercept_lag = self.pull.settle()
+        residual, self.progress, imbalance = self.pull.settle()
         if self.n_epochs.bit_count() == 1:  # these soon settle
             step = 1 if problem.l1 else 1 + problem.X.n_columns * len(loss) // MANY_WEIGHTS
             weights = self.pull.weights(step)
@@ -137,8 +135,7 @@ class _State:
             # To cancel the dual's imbalance costs something in the rows, and in the columns.
             self.price = 2 / (problem.total_weight * self.curvatures)
             self.price += 0.1 * problem.mean_length / self.stiffness
-        imbalance = self.intercept_damping * intercept_lag
-        gaps = np.abs(row_gap), residual / (2 * self.stiffness), self.price * imbalance**2
+        gaps = np.abs(row_gap), residual / (2 * self.stiffness), self.price * imbalance
         objective = problem.per_problem(loss + self.penalty) + TINY
         return Gaps(*(problem.per_problem(part) / objective for part in gaps))
 

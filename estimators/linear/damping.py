@@ -6,6 +6,8 @@ falls as classes separate, so it is surveyed again during the run. The intercept
 penalty, is always damped.
 """
 
+from functools import cached_property
+
 import numpy as np
 
 from .._core.linear import column_energy
@@ -14,7 +16,7 @@ from .forecast import Gaps
 from .problem import TINY, Damping, Problem
 
 STIFFNESS = 2.0  # a row's squared length times its curvature, above which damping starts
-SLOW_RATE = 0.4  # or the share of the gap that an undamped epoch leaves
+SLOW_RATE, SLOW_WIDE_RATE = 0.4, 0.8  # or the share of the gap that an undamped epoch leaves
 FIRST_LEVEL = 0.4
 CEILING = 30  # on a column's curvature, as a multiple of that of a whole row
 INTERCEPT_SHARES = 0.02, 1.0  # the least, which is also the first, and the most
@@ -77,7 +79,8 @@ class Damper:
         rows, columns, intercept = (float(part.sum()) for part in gaps)
         level, share = self.damping
         if not level:
-            level = FIRST_LEVEL * (rows > 10 * intercept and rate > SLOW_RATE)
+            is_slow = rate > SLOW_RATE and (rate > SLOW_WIDE_RATE or not self._is_wide)
+            level = FIRST_LEVEL * (rows > 10 * intercept and is_slow)
         elif columns > 10 * rows and epoch > SURVEYS[1] and epoch % 2:
             level /= 2
         if intercept > (rows + columns) / 2:
@@ -87,13 +90,19 @@ class Damper:
         return Damping(level, share)
 
     def _is_stiff(self) -> bool:
-        problem, most = self.problem, 2 * self.problem.X.n_rows
+        problem = self.problem
         if not problem.l2:
             return True
         if self._plain_length() * self.curvatures.mean() <= STIFFNESS:
             return False
-        # With far more columns than rows, rows hardly interact, however long they are.
-        return bool(problem.l1 or np.count_nonzero(problem.energy) <= most)
+        return not self._is_wide
+
+    @cached_property
+    def _is_wide(self) -> bool:
+        """With far more columns in use than rows, rows hardly interact, however long they are."""
+        problem, most = self.problem, 2 * self.problem.X.n_rows
+        is_wide = problem.X.n_columns > most and not problem.l1
+        return is_wide and np.count_nonzero(problem.energy) > most
 
     def _plain_length(self) -> float:
         """Return the mean weighted squared length of a row, as the undamped problem measures it."""
