@@ -6,5 +6,6 @@ cdef class Memory:
     cdef void* hold(self, object array, object dtype) except NULL
 
 
+cdef object aligned_empty(tuple shape)
 cdef object aligned_zeros(tuple shape, object dtype=*)
 cdef void* address(object array) except? NULL

@@ -29,7 +29,15 @@ cdef class Memory:
 
 cdef object aligned_zeros(tuple shape, object dtype=np.float64):
     """Return an array that starts a cache line. Pages are taken when they are first touched."""
-    padded = np.zeros(math.prod(shape) * np.dtype(dtype).itemsize + 63, np.uint8)
+    return aligned_by(np.zeros, shape, dtype)
+
+
+cdef object aligned_empty(tuple shape):
+    return aligned_by(np.empty, shape, np.float64)
+
+
+cdef object aligned_by(allocate, tuple shape, dtype):
+    padded = allocate(math.prod(shape) * np.dtype(dtype).itemsize + 63, np.uint8)
     return np.ndarray(shape, dtype, padded, -<size_t>address(padded) & 63)
 
 

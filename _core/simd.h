@@ -220,6 +220,11 @@ static inline Doubles widen(const float *from) {
 #endif
 }
 
+static inline void store_narrowed(float *to, Doubles v) {
+    typedef float Halves VECTOR_OF(2 * LANES);
+    *(Halves *)to = __builtin_convertvector(v, Halves);
+}
+
 static inline double sum_doubles(Doubles v) {
 #if defined(__AVX512BW__)
     return _mm512_reduce_add_pd((__m512d)v);

@@ -58,6 +58,7 @@ cdef extern from "simd.h" nogil:
     void permute_eight(const uint32_t* source, const uint32_t* order, uint32_t* a, uint32_t* b)
 
     Doubles widen(const float* source)  # reads as many floats as a vector holds doubles
+    void store_narrowed(float* target, Doubles values)  # the reverse
     double sum_doubles(Doubles values)  # in an order that depends on the level
     float sum_sixteen(const Floats* values)  # in the same order at every level
     void keep_scalar()  # keeps a loop from being vectorised, or a branch from being flattened

@@ -5,11 +5,12 @@ from ..dispatch import kernel_folder
 __path__.append(kernel_folder(__name__))
 
 from .ascent import Ascent
+from .balance import balance
 from .barrier import Barrier
 from .gram import draw_rows, gram, squared_lengths
 from .matrix import Matrix
 from .pull import Pull
-from .sweeps import audit, balance, column_energy, curve, evaluate, scores
+from .sweeps import audit, column_energy, curve, evaluate, scores
 
 __all__ = [
     "Ascent",

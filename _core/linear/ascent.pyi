@@ -18,6 +18,7 @@ class Ascent:
         dual: _Floats,
         l1: float,
         seed: int,
+        is_narrow: bool = False,
     ) -> None: ...
     @property
     def dual(self) -> _Floats: ...

@@ -8,6 +8,7 @@ the parts take their visits in stretches between two snapshots.
 cimport cython
 from libc.stdint cimport uint8_t, uint32_t, uint64_t
 
+from headwood._core.linear.lines cimport Lines
 from headwood._core.linear.matrix cimport Matrix, checked_address
 from headwood._core.linear.pull cimport Pull
 from headwood._core.linear.steps cimport (
@@ -26,9 +27,12 @@ from headwood._core.threads cimport run_tasks
 
 import numpy as np
 
+from headwood._core.losses import Softmax
+
 cdef enum:
     RUN = 8  # neighbouring rows whose dual variables share a cache line
     BLOCK = 64  # neighbouring rows that go to one part, since their rests share a cache line
+    WIDE_BATCH = 4  # rows of several outputs
     SHORT_ROW = 64  # entries
     MANY_ROWS = 4096  # from which neither batches nor runs slow the convergence
     MAX_SNAPSHOTS = 16
@@ -68,7 +72,8 @@ cdef class Ascent:
     cdef uint64_t seed
 
     def __init__(
-        self, Matrix X not None, Loss loss not None, y, row_weights, offset, dual, double l1, seed
+        self, Matrix X not None, Loss loss not None, y, row_weights, offset, dual, double l1,
+        seed, bint is_narrow=False,
     ):
         cdef Py_ssize_t n_rows = X.rows.n_rows, n_columns = X.rows.n_columns, width = y.shape[1]
         if n_rows > 2**32 - BLOCK:
@@ -76,11 +81,17 @@ cdef class Ascent:
         self.keep_alive, self.dual = (X, y, row_weights, offset), dual
         self.n_entries, self.loss, self.seed = X.n_entries, loss, seed
         n_parts = X.count_parts(min(X.n_entries + 16.0 * n_rows, 200.0 * n_rows), n_columns + 1)
-        self.pull = Pull(n_columns, width, n_parts, l1)
-        self.workspace = aligned_zeros((n_parts, N_LINES + 4, max(self.pull.lines.stride, BATCH)))
-        is_brief = X.is_sparse and n_rows >= MANY_ROWS and X.n_entries < SHORT_ROW * n_rows
+        self.pull = Pull(n_columns, width, n_parts, l1, is_narrow)
+        is_many = X.is_sparse and n_rows >= MANY_ROWS
+        is_brief = is_many and X.n_entries < SHORT_ROW * n_rows
         self.run = RUN if is_brief and width == 1 else 1
-        self.batch = BATCH if is_brief and width == 1 else 1
+        if width == 1:
+            self.batch = BATCH if is_brief else 1
+        else:
+            self.batch = WIDE_BATCH if is_many and not isinstance(loss, Softmax) else 1
+        self.workspace = aligned_zeros(
+            (n_parts, N_LINES + 4, max(self.batch * self.pull.columns.lines.stride, BATCH))
+        )
         cdef Py_ssize_t block = BLOCK if n_rows >= MANY_ROWS else 1
         self.blocks = np.arange((n_rows - 1) // block + 1, dtype=np.uint32)
         self.runs_per_block = block // self.run
@@ -97,8 +108,8 @@ cdef class Ascent:
         shared.offset = <double*>checked_address(offset, (n_rows, width))
         shared.duals = <double*>checked_address(dual, (n_rows, width))
         shared.order, shared.rests = &self.order[0], &self.rests[0]
-        shared.reaches, shared.stride = self.pull.lines.reaches, self.pull.lines.stride
-        shared.intercept = self.pull.intercept
+        shared.reaches, shared.stride = self.pull.columns.lines.reaches, self.pull.columns.lines.stride
+        shared.is_narrow = self.pull.columns.lines.is_narrow
         shared.line = self.workspace.shape[2]
 
     def run_epoch(self, double caution, double restful, bends=None):
@@ -122,6 +133,7 @@ cdef class Ascent:
         cdef Py_ssize_t snapshot
         cdef int n_parts = self.pull.n_parts
         shared.caution, shared.even_reach = caution, self.pull.even_reach
+        shared.intercept_reach = self.pull.intercepts.lines.reaches[0]
         shared.bends = <double*>checked_address(bends, (shared.X.n_rows, 1))
         with nogil:
             self.clear_sums(restful)
@@ -129,6 +141,8 @@ cdef class Ascent:
             run_tasks(list_task, <void*>self, n_parts, n_parts)
             self.count_visits()
             self.n_snapshots = self.count_snapshots()
+            self.pull.columns.lines.has_snapshots = self.n_snapshots > 1
+            self.pull.intercepts.lines.has_snapshots = self.n_snapshots > 1
             for snapshot in range(self.n_snapshots):
                 self.snapshot = snapshot
                 run_tasks(climb_task, <void*>self, n_parts, n_parts)
@@ -165,16 +179,17 @@ cdef class Ascent:
         cdef Py_ssize_t part, place
         cdef double result = 0
         for part in range(self.pull.n_parts):
-            for place in range(output, output + self.batch):
-                result += self.workspace[part, line, place]
+            for place in range(self.batch):
+                result += self.workspace[part, line, place * self.pull.n_outputs + output]
         return result
 
     cdef void clear_sums(self, double restful) noexcept nogil:
-        cdef Py_ssize_t k
+        cdef Py_ssize_t k, place
         cdef double least
         for k in range(self.pull.n_outputs):
             least = restful * self.total(TRAVEL, k) / self.shared.X.n_rows
-            self.workspace[:, LEAST_TRAVEL, k:k + self.batch] = least
+            for place in range(self.batch):
+                self.workspace[:, LEAST_TRAVEL, place * self.pull.n_outputs + k] = least
         self.workspace[:, :LEAST_TRAVEL] = 0
 
     cdef void list_visits(self, int part) noexcept nogil:
@@ -226,14 +241,16 @@ cdef class Ascent:
         cdef Py_ssize_t stop = first + n_visits * (snapshot + 1) // count
         cdef Py_ssize_t width = self.pull.n_outputs
         cdef Climb on = self.shared
-        on.pull = self.pull.lines.copies + part * self.pull.lines.copy_size
+        cdef Lines columns = self.pull.columns.lines, intercepts = self.pull.intercepts.lines
+        on.pull = <double*>(columns.copies + part * columns.copy_size)
+        on.intercepts = <double*>(intercepts.copies + part * intercepts.copy_size)
         on.work = &self.workspace[part, 0, 0]
         on.end, on.lag = first + n_visits, snapshot * (snapshot + 1.0) / (count * (count + 1.0))
         on.lags = &self.lags[visit, 0] if self.keeps_lags() else NULL
         if self.pull.n_parts > 1:  # other cores wrote to this copy; a stream fetches it fastest
-            claim_cells(on.pull, min(self.pull.lines.copy_size, 1 << 17))
+            claim_cells(on.pull, min(columns.copy_size, 1 << 20) // sizeof(double))
         if width > 1:
-            climb_outputs(on, self.loss, visit, stop, width)
+            climb_outputs(on, self.loss, visit, stop, self.batch, width)
             return
         cdef Py_ssize_t n_batched = (stop - visit) // BATCH * BATCH if self.batch > 1 else 0
         climb_batches(on, self.loss, visit, visit + n_batched)
@@ -253,24 +270,24 @@ cdef void shuffle(uint32_t* items, Py_ssize_t count, uint64_t key) noexcept nogi
 
 
 cdef void climb_outputs(
-    Climb on, Loss loss, Py_ssize_t start, Py_ssize_t stop, Py_ssize_t width
+    Climb on, Loss loss, Py_ssize_t start, Py_ssize_t stop, Py_ssize_t batch, Py_ssize_t width
 ) noexcept nogil:
-    cdef Py_ssize_t visit
     on.stride = max(on.stride, 2)
-    for visit in range(start, stop):
-        step_batch(&on, loss, visit, 1, max(width, 2))
+    while start < stop:
+        step_batch(&on, loss, start, min(batch, stop - start), max(width, 2))
+        start += batch
 
 
 cdef void climb_batches(Climb on, Loss loss, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
     cdef Py_ssize_t batch
-    on.stride, on.line = 1, BATCH
+    on.stride, on.line, on.is_narrow = 1, BATCH, False
     for batch in range((stop - start) // BATCH):
         step_batch(&on, loss, start + batch * BATCH, BATCH, 1)
 
 
 cdef void climb_rows(Climb on, Loss loss, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
     cdef Py_ssize_t visit
-    on.stride, on.line = 1, BATCH
+    on.stride, on.line, on.is_narrow = 1, BATCH, False
     for visit in range(start, stop):
         step_batch(&on, loss, visit, 1, 1)
 
@@ -284,4 +301,4 @@ cdef void climb_task(void* ascent, Py_ssize_t part, int thread) noexcept nogil:
 
 
 cdef void merge_task(void* ascent, Py_ssize_t part, int thread) noexcept nogil:
-    (<Ascent>ascent).pull.merge(part, (<Ascent>ascent).snapshot, (<Ascent>ascent).n_snapshots)
+    (<Ascent>ascent).pull.merge(part, (<Ascent>ascent).snapshot)

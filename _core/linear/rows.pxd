@@ -1,7 +1,7 @@
 """What can be done with one row of X, written once for dense and sparse rows of either precision.
 
 A `table` has a line of `stride` cells for each column of X. The stride is 1, or a whole number of
-vectors. Arithmetic is in double precision whatever X holds.
+vectors. Arithmetic is in the precision of the table, whatever X holds.
 """
 
 from headwood._core.fetch cimport PREFETCH_LIMIT, prefetch_bytes
@@ -9,13 +9,16 @@ from headwood._core.rows cimport Rows, Span, integer_at, span_of
 from headwood._core.simd cimport (
     LANES,
     Doubles,
+    Floats,
     doubles_of,
+    floats_of,
     inlined,
     keep_scalar,
     prefetch,
     sum_doubles,
     widen,
 )
+from headwood._core.vectors cimport Vector, filled, shrunk_lanes
 
 cdef enum:
     VECTOR = LANES // 2  # doubles
@@ -43,10 +46,11 @@ cdef struct Operands:
     const double* scales  # one per column
     double threshold
     double length
+    bint is_narrow  # whether a table of several outputs, and its cells, are really floats
 
 
-cdef inline Py_ssize_t stride_for(Py_ssize_t n_outputs) noexcept nogil:
-    return 1 if n_outputs == 1 else (n_outputs + VECTOR - 1) // VECTOR * VECTOR
+cdef inline Py_ssize_t stride_for(Py_ssize_t n_outputs, Py_ssize_t lanes) noexcept nogil:
+    return 1 if n_outputs == 1 else (n_outputs + lanes - 1) // lanes * lanes
 
 
 cdef inline Py_ssize_t column_at(Row row, Py_ssize_t entry) noexcept nogil:
@@ -127,22 +131,15 @@ cdef inline inlined apply_to_values(Operation operation, Row row, Operands* on) 
 
 
 cdef inline inlined apply_typed(Operation operation, Row row, Operands* on) noexcept nogil:
-    cdef Py_ssize_t first = 0
     if on.stride == 1:
         if operation < GATHER:
             scatter_one(operation, row, on.cells[0], on.table)
         else:
             gather_one(operation, row, on)
-        return
-    while on.stride - first >= TILE * VECTOR:
-        apply_tile(operation, row, on, first, TILE)
-        first += TILE * VECTOR
-    if on.stride - first == VECTOR:
-        apply_tile(operation, row, on, first, 1)
-    elif on.stride - first == 2 * VECTOR:
-        apply_tile(operation, row, on, first, 2)
-    elif on.stride - first == 3 * VECTOR:
-        apply_tile(operation, row, on, first, 3)
+    elif on.is_narrow:
+        apply_tiles(operation, row, on, floats_of(0))
+    else:
+        apply_tiles(operation, row, on, doubles_of(0))
 
 
 cdef inline double factor_at(
@@ -220,39 +217,48 @@ cdef inline inlined add_vectors(
     sums[0], sums[1] = sum_doubles(products), sum_doubles(lengths) if operation >= MEASURE else 0
 
 
-cdef inline inlined apply_tile(
-    Operation operation, Row row, Operands* operands, Py_ssize_t first, int n_vectors
+cdef inline inlined apply_tiles(
+    Operation operation, Row row, Operands* on, Vector like
 ) noexcept nogil:
-    """Run an operation on a few vectors of outputs."""
+    """Run an operation on all the outputs, whose cells make vectors of the type of `like`."""
+    cdef Py_ssize_t first = 0, n_vectors = on.stride // (LANES if Vector is Floats else VECTOR)
+    while n_vectors - first >= TILE:
+        apply_tile(operation, row, on, first, TILE, n_vectors, like)
+        first += TILE
+    if n_vectors - first == 1:
+        apply_tile(operation, row, on, first, 1, n_vectors, like)
+    elif n_vectors - first == 2:
+        apply_tile(operation, row, on, first, 2, n_vectors, like)
+    elif n_vectors - first == 3:
+        apply_tile(operation, row, on, first, 3, n_vectors, like)
+
+
+cdef inline inlined apply_tile(
+    Operation operation, Row row, Operands* operands, Py_ssize_t first, int count,
+    Py_ssize_t n_vectors, Vector like,
+) noexcept nogil:
+    """Run an operation on `count` of a line's vectors."""
     cdef Operands on = operands[0]
-    cdef Doubles held[TILE]
-    cdef Doubles* cells = <Doubles*>(on.cells + first)
-    cdef Doubles* line
+    cdef Vector held[TILE]
+    cdef Vector* cells = <Vector*>on.cells + first
+    cdef Vector* line
     cdef double factor, length = 0
     cdef Py_ssize_t entry, v
-    for v in range(n_vectors):
-        held[v] = cells[v] if operation < GATHER else doubles_of(0)
+    for v in range(count):
+        held[v] = cells[v] if operation < GATHER else filled(like, 0)
     for entry in range(row.count):
         factor = factor_at(operation, row, on.scales, entry)
-        line = <Doubles*>(on.table + column_at(row, entry) * on.stride + first)
-        for v in range(n_vectors):
+        line = <Vector*>on.table + column_at(row, entry) * n_vectors + first
+        for v in range(count):
             if operation < GATHER:
-                line[v] += doubles_of(factor) * held[v]
+                line[v] += filled(like, factor) * held[v]
             elif operation == MEASURE_SHRUNK:
-                held[v] += doubles_of(factor) * shrunk_lanes(line[v], on.threshold)
+                held[v] += filled(like, factor) * shrunk_lanes(line[v], on.threshold)
             else:
-                held[v] += doubles_of(factor) * line[v]
+                held[v] += filled(like, factor) * line[v]
         if operation >= MEASURE:
             length += factor * value_at(row, entry)
     if operation >= GATHER:
         operands.length = length
-        for v in range(n_vectors):
+        for v in range(count):
             cells[v] = held[v]
-
-
-cdef inline Doubles shrunk_lanes(Doubles lanes, double threshold) noexcept nogil:
-    cdef double* cells = <double*>&lanes
-    cdef int lane
-    for lane in range(VECTOR):
-        cells[lane] = shrunk(cells[lane], threshold)
-    return lanes

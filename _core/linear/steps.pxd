@@ -1,7 +1,7 @@
 """Dual steps on a stretch of visits: the inner loop of the ascent.
 
 A dual step is one long chain of dependent arithmetic, so a batch of cells is scored first and then
-stepped together in vectors. A batch is one row of several outputs, or several rows of one.
+stepped together in vectors. A batch is a few rows, whose steps do not see each other.
 """
 
 from libc.math cimport fabs, isnan
@@ -32,7 +32,7 @@ cdef enum:
 cdef enum:  # lines of a part's workspace, each with a place for every cell of a batch
     LOSS, ROW_GAP, TRAVEL  # sums over an epoch
     LEAST_TRAVEL  # below which a row may rest
-    Y, RAW, CURVATURE, DUAL, OLD_DUAL, CHANGE, WEIGHT, SPAN, GAPS
+    Y, RAW, CURVATURE, DUAL, OLD_DUAL, CHANGE, WEIGHT, SPAN, NARROWED, GAPS
     N_LINES = GAPS + 3
 
 cdef struct Climb:  # all that the loop needs, in one place that no store can be mistaken for
@@ -46,18 +46,20 @@ cdef struct Climb:  # all that the loop needs, in one place that no store can be
     double* duals
     double* lags  # by visit, how far the epoch's mean lies behind each dual variable; or NULL
     double* bends  # by row, the curvature of its loss; or NULL if it is not wanted
-    double* pull  # this part's copy
+    double* pull  # this part's copies
+    double* intercepts
     double* work
     Py_ssize_t line  # the length of each in `work`
     Py_ssize_t stride
-    Py_ssize_t intercept  # its line in `pull` and `reaches`
     Py_ssize_t end  # of the part's visits in this epoch
     Py_ssize_t probe_mask
     double l1
     double even_reach
+    double intercept_reach
     double caution
     double n_parts
     double lag  # the share of the epoch's mean that was taken before this stretch
+    bint is_narrow
 
 
 cdef inline inlined step_batch(
@@ -71,7 +73,7 @@ cdef inline inlined step_batch(
     for b in range(count):
         look_ahead(on, visit + b, max(2 * count, ROWS_AHEAD), width)
         rows[b] = row_at(&on.X, on.order[visit + b])
-        load(on, on.order[visit + b], rows[b], work + b, width)
+        load(on, on.order[visit + b], rows[b], work + b * width, width)
     add_intercepts(on, count, width)
     loss.ascend(block, work + CURVATURE * line, work + DUAL * line, work + GAPS * line)
     find_changes(on, count * width)
@@ -80,7 +82,7 @@ cdef inline inlined step_batch(
     if on.bends != NULL:
         survey(loss, block, work, line, on.order + visit, on.bends)
     for b in range(count):
-        commit(on, on.order[visit + b], rows[b], work + b, width)
+        commit(on, on.order[visit + b], rows[b], work + b * width, width)
 
 
 cdef inline inlined load(
@@ -88,7 +90,8 @@ cdef inline inlined load(
 ) noexcept nogil:
     """Write what row `i`'s step needs to its `cells` in each line of the workspace."""
     cdef Py_ssize_t k, line = on.line
-    cdef Operands pull = Operands(on.pull, on.stride, cells + RAW * line, on.reaches, on.l1, 0)
+    cdef double* scores = on.work + NARROWED * line if on.is_narrow else cells + RAW * line
+    cdef Operands pull = Operands(on.pull, on.stride, scores, on.reaches, on.l1, 0, on.is_narrow)
     cdef double weight = 1 if on.row_weights == NULL else on.row_weights[i]
     cdef double span = 1 << on.rests[i]
     if on.l1:
@@ -97,6 +100,8 @@ cdef inline inlined load(
         apply(MEASURE, row, &pull)
     else:
         apply(MEASURE_SCALED, row, &pull)
+    for k in range(width if on.is_narrow else 0):
+        cells[RAW * line + k] = (<float*>scores)[k]
     for k in range(width):
         cells[CURVATURE * line + k] = pull.length
         cells[WEIGHT * line + k] = weight
@@ -111,14 +116,17 @@ cdef inline inlined load(
 
 cdef inline inlined add_intercepts(Climb* on, Py_ssize_t count, Py_ssize_t width) noexcept nogil:
     """Finish the raw scores, and the rows' squared lengths as `reach` measures them."""
-    cdef Py_ssize_t c, line = on.line
+    cdef Py_ssize_t b, c, line = on.line
     cdef double* work = on.work
-    cdef const double* intercept = on.pull + on.intercept * on.stride
+    cdef double* raw = work + RAW * line
+    cdef const double* intercept = on.intercepts
     cdef double factor = on.even_reach if on.even_reach and not on.l1 else 1
-    cdef double reach = on.reaches[on.intercept], first = intercept[0]
-    for c in range(count * width):
-        work[RAW * line + c] *= factor
-        work[RAW * line + c] += reach * (first if width == 1 else intercept[c])
+    cdef double reach = on.intercept_reach, first = intercept[0]
+    for b in range(count):
+        for c in range(width):
+            raw[b * width + c] = factor * raw[b * width + c] + reach * (
+                first if width == 1 else intercept[c]
+            )
     for c in range(count * width if on.offset != NULL else 0):
         work[RAW * line + c] += work[CHANGE * line + c]
     for c in range(count * width):
@@ -135,22 +143,27 @@ cdef inline inlined find_changes(Climb* on, Py_ssize_t n_cells) noexcept nogil:
     """
     cdef Py_ssize_t c, line = on.line
     cdef double* work = on.work
-    cdef double dual, gap, change, weight
-    cdef bint is_unknown
+    cdef double* dual = work + DUAL * line
+    cdef double* gaps = work + GAPS * line
+    cdef double* change = work + CHANGE * line
+    cdef const double* weights = work + WEIGHT * line
+    cdef double gap, stepped
+    cdef bint is_known
+    # Each loop has few enough arrays for the compiler to vectorise it.
     for c in range(n_cells):
-        is_unknown, weight = isnan(work[Y * line + c]), work[WEIGHT * line + c]
-        dual, gap = work[DUAL * line + c], work[GAPS * line + c]
-        dual, gap = 0 if is_unknown else dual, 0 if is_unknown else gap
-        change = dual - work[OLD_DUAL * line + c]
-        work[DUAL * line + c] = dual
-        work[OLD_DUAL * line + c] = on.lag * change
-        work[ROW_GAP * line + c] += weight * work[SPAN * line + c] * gap
-        work[CHANGE * line + c] = weight * on.n_parts * change
-        work[TRAVEL * line + c] += fabs(weight * on.n_parts * change)
+        is_known, stepped, gap = not isnan(work[Y * line + c]), dual[c], gaps[c]
+        dual[c], gaps[c] = stepped if is_known else 0, gap if is_known else 0
+    for c in range(n_cells):
+        work[ROW_GAP * line + c] += weights[c] * work[SPAN * line + c] * gaps[c]
+    for c in range(n_cells):
+        change[c] = dual[c] - work[OLD_DUAL * line + c]
     if on.lags != NULL:
         for c in range(n_cells):
-            on.lags[c] = work[OLD_DUAL * line + c]
+            on.lags[c] = on.lag * change[c]
         on.lags += n_cells
+    for c in range(n_cells):
+        change[c] *= weights[c] * on.n_parts
+        work[TRAVEL * line + c] += fabs(change[c])
 
 
 cdef inline inlined commit(
@@ -159,8 +172,9 @@ cdef inline inlined commit(
     """Keep row `i`'s new dual variables, and add their change to the pull."""
     cdef Py_ssize_t k, n_moved = 0, n_far = 0, line = on.line
     cdef double* change = cells + CHANGE * line
-    cdef double* intercept = on.pull + on.intercept * on.stride
-    cdef Operands pull = Operands(on.pull, on.stride, change, NULL, 0, 0)
+    cdef double* intercept = on.intercepts
+    cdef double* steps = on.work + NARROWED * line if on.is_narrow else change
+    cdef Operands pull = Operands(on.pull, on.stride, steps, NULL, 0, 0, on.is_narrow)
     for k in range(width):
         on.duals[i * width + k] = cells[DUAL * line + k]
     for k in range(width):
@@ -170,6 +184,8 @@ cdef inline inlined commit(
     if n_moved:
         for k in range(width):
             intercept[k] += change[k]
+        for k in range(on.stride if on.is_narrow else 0):
+            (<float*>steps)[k] = <float>change[k]
         apply(SCATTER, row, &pull)
 
 

@@ -25,7 +25,7 @@ from headwood._core.linear.rows cimport (
 from headwood._core.losses.base cimport Block, Loss, n_cells, rows_of, weigh
 from headwood._core.memory cimport aligned_zeros
 from headwood._core.rows cimport Rows
-from headwood._core.simd cimport inlined, outlined
+from headwood._core.simd cimport Doubles, inlined, outlined
 from headwood._core.threads cimport run_tasks
 
 import numpy as np
@@ -58,12 +58,14 @@ cdef class Sweep:
         pass
 
     cdef run(self, Matrix X, weights, Py_ssize_t n_outputs, bint scatters):
-        self.X, self.n_outputs, self.stride = X.rows, n_outputs, stride_for(n_outputs)
+        self.X, self.n_outputs = X.rows, n_outputs
+        self.stride = stride_for(n_outputs, VECTOR)
         cdef Py_ssize_t n_lines = X.rows.n_columns + 1
         cdef Py_ssize_t row_length = X.n_entries // max(X.rows.n_rows, 1) + 1
         self.block_rows = max(4, min(BLOCK_CELLS // n_outputs, BLOCK_ENTRIES // row_length) & ~3)
         self.weights = <double*>checked_address(weights, (n_lines, n_outputs))
-        if weights is not None and self.stride > 1:
+        is_in_place = self.stride == n_outputs and <size_t>self.weights % sizeof(Doubles) == 0
+        if weights is not None and self.stride > 1 and not is_in_place:
             padded = aligned_zeros((n_lines, self.stride))
             padded[:, :n_outputs] = weights
             self.weights = <double*>checked_address(padded, padded.shape)
@@ -133,7 +135,7 @@ cdef outlined gather_block(
 ) noexcept nogil:
     """Write the rows' scores. A row's padding spills into the next row, which overwrites it."""
     cdef Rows X = sweep.X
-    cdef Operands on = Operands(sweep.weights, sweep.stride, cells, NULL, 0, 0)
+    cdef Operands on = Operands(sweep.weights, sweep.stride, cells, NULL, 0, 0, False)
     cdef const double* intercepts = sweep.weights + X.n_columns * sweep.stride
     cdef Py_ssize_t k, n_outputs = sweep.n_outputs, i = start, stop = start + count
     while i < stop:
@@ -162,7 +164,7 @@ cdef outlined scatter_block(
 ) noexcept nogil:
     """Add each row times its cells to the sums, while the next block arrives from memory."""
     cdef Rows X = sweep.X
-    cdef Operands on = Operands(part.sums, sweep.stride, part.cells, NULL, 0, 0)
+    cdef Operands on = Operands(part.sums, sweep.stride, part.cells, NULL, 0, 0, False)
     cdef Py_ssize_t i, first = start, n_outputs = sweep.n_outputs, stop = start + count
     cdef bint squares_rows = sweep.squares_rows
     while not (X.index_size or n_outputs > 1 or squares_rows) and first + 4 <= stop:
@@ -359,49 +361,3 @@ def audit(Matrix X not None, Loss loss, y, row_weights, offset, weights, dual):
     cdef Audit sweep = Audit(X, loss, y, row_weights, offset, dual)
     sweep.run(X, np.asarray(weights), y.shape[1], True)
     return sweep.totals, sweep.sums
-
-
-def balance(double[:, ::1] dual, row_weights):
-    """Shrink each output's positive or negative dual variables until their weighted sum is zero."""
-    cdef Py_ssize_t k, n_rows = dual.shape[0], width = dual.shape[1]
-    cdef double* cells = &dual[0, 0]
-    cdef const double* weights = <double*>checked_address(row_weights, (n_rows,))
-    cdef Block block = Block(cells, cells, weights, n_rows, width)
-    cdef double[::1] above = np.zeros(width), below = np.zeros(width)
-    cdef double[::1] scratch = np.empty(max(BLOCK_CELLS, width))
-    cdef double lighter
-    with nogil:
-        add_sides(block, &scratch[0], &above[0], &below[0])
-        for k in range(width):
-            lighter = min(above[k], below[k])
-            above[k] = lighter / above[k] if above[k] > lighter else 1
-            below[k] = lighter / below[k] if below[k] > lighter else 1
-        scale_sides(cells, n_rows, width, &above[0], &below[0])
-
-
-cdef void add_sides(Block cells, double* scratch, double* above, double* below) noexcept nogil:
-    cdef Py_ssize_t i, start = 0
-    cdef Block block
-    while start < cells.n_rows:
-        block = rows_of(cells, start, max(1, BLOCK_CELLS // cells.n_outputs))
-        for i in range(n_cells(block)):
-            scratch[i] = max(block.raw[i], 0.0)
-        add_weighted(block, scratch, above)
-        for i in range(n_cells(block)):
-            scratch[i] = max(-block.raw[i], 0.0)
-        add_weighted(block, scratch, below)
-        start += block.n_rows
-
-
-cdef void scale_sides(
-    double* cells, Py_ssize_t n_rows, Py_ssize_t width, const double* above, const double* below
-) noexcept nogil:
-    cdef Py_ssize_t i, k
-    if width == 1:  # vectorises along the rows
-        for i in range(n_rows):
-            cells[i] = max(cells[i], 0.0) * above[0] + min(cells[i], 0.0) * below[0]
-        return
-    for _ in range(n_rows):
-        for k in range(width):
-            cells[k] = max(cells[k], 0.0) * above[k] + min(cells[k], 0.0) * below[k]
-        cells += width

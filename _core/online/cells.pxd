@@ -9,7 +9,7 @@ from libc.math cimport copysign, fabs
 from libc.stdint cimport int64_t
 
 from headwood._core.elementary cimport exp
-from headwood._core.optimizers.rules cimport Rule, blend, divisor, magnitude, positive
+from headwood._core.optimizers.rules cimport Rule, blend, divisor
 from headwood._core.simd cimport (
     LANES,
     Floats,
@@ -25,6 +25,7 @@ from headwood._core.simd cimport (
     pick_floats,
     scatter_quads,
 )
+from headwood._core.vectors cimport magnitude, positive
 
 cdef enum:
     QUAD = 16  # bytes in four floats

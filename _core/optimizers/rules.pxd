@@ -6,22 +6,8 @@ schedule or Adam's bias correction, is in `rate`.
 
 from libc.math cimport pow
 
-from headwood._core.simd cimport (
-    LANES,
-    Doubles,
-    Floats,
-    doubles_max,
-    doubles_of,
-    doubles_sqrt,
-    floats_max,
-    floats_of,
-    floats_sqrt,
-    inlined,
-)
-
-ctypedef fused Vector:
-    Floats
-    Doubles
+from headwood._core.simd cimport LANES, Floats, inlined
+from headwood._core.vectors cimport Vector, filled, larger, magnitude, positive, root, within
 
 cdef enum Kind:
     SGD
@@ -108,8 +94,7 @@ cdef inline inlined follow_leader(
     squares[0] += gradient * gradient
     cdef Vector after = stiffness(rule, squares[0])
     linear[0] += gradient - (after - before) * weight[0]
-    cdef Vector clipped = larger(-l1, -larger(-l1, -linear[0]))
-    weight[0] = (clipped - linear[0]) / positive(after + l2)
+    weight[0] = (within(linear[0], l1) - linear[0]) / positive(after + l2)
 
 
 cdef inline Vector stiffness(const Rule* rule, Vector squares) noexcept nogil:
@@ -122,39 +107,6 @@ cdef inline Vector stiffness(const Rule* rule, Vector squares) noexcept nogil:
 cdef inline Vector blend(Vector average, Vector value, Vector share) noexcept nogil:
     """Advance a moving average. In this form a rounded share cannot bias it."""
     return average + share * (value - average)
-
-
-cdef inline Vector positive(Vector values) noexcept nogil:
-    """Keep a divisor above zero, so that a weight which has had no gradient stays put."""
-    if Vector is Floats:
-        return floats_max(floats_of(1e-37), values)
-    else:
-        return doubles_max(doubles_of(1e-300), values)
-
-
-cdef inline Vector filled(Vector like, double value) noexcept nogil:
-    if Vector is Floats:
-        return floats_of(value)
-    else:
-        return doubles_of(value)
-
-
-cdef inline Vector root(Vector values) noexcept nogil:
-    if Vector is Floats:
-        return floats_sqrt(values)
-    else:
-        return doubles_sqrt(values)
-
-
-cdef inline Vector larger(Vector a, Vector b) noexcept nogil:
-    if Vector is Floats:
-        return floats_max(a, b)
-    else:
-        return doubles_max(a, b)
-
-
-cdef inline Vector magnitude(Vector values) noexcept nogil:
-    return larger(-values, values)
 
 
 cdef inline Vector raised(Vector values, double power) noexcept nogil:

@@ -3,8 +3,9 @@
 They stand apart from `apply_rule` so that the online kernels, which refuse them, stay small.
 """
 
-from headwood._core.optimizers.rules cimport Rule, Vector, blend, filled, larger, positive, root
+from headwood._core.optimizers.rules cimport Rule, blend
 from headwood._core.simd cimport inlined
+from headwood._core.vectors cimport Vector, filled, larger, positive, root
 
 
 cdef inline inlined langevin_step(

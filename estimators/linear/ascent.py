@@ -12,6 +12,8 @@ from dataclasses import replace
 import numpy as np
 
 from .._core.linear import Ascent, audit
+from .._core.losses import Logistic, Softmax
+from .._core.losses.classification import MarginLoss
 from ..typing import Floats
 from .certificate import certify
 from .curvature import LEAST_EFFORT
@@ -24,6 +26,7 @@ from .smoothing import typical_residual
 CAUTION, DAMPED_CAUTION = 0.52, 0.6
 MOST_MOMENTUM = 0.5  # more would amplify the noise of an epoch
 RESTFUL = 0.15  # a row rests if it moves by less than this share of the mean
+NARROW_TOL = 1e-5
 FEW_ROWS = 256  # from which to guess how the loss starts
 MANY_WEIGHTS = 1 << 15  # enough to estimate the penalty
 RUNAWAY = 1e4  # times the loss at the start: only steps that overshoot get there
@@ -47,6 +50,9 @@ def ascend(problem: Problem, start: Solution, watcher: Watcher) -> Solution:
             found = state.certify()
             if is_slow or forecast.accepts(found):
                 break
+            if state.is_narrow and forecast.is_far_off():  # rounding has undone the invariant
+                state = _State(problem, replace(found, history=history))
+                continue
         state.adapt(gaps, forecast)
     return replace(found, history=history, effort=4 * LEAST_EFFORT if is_slow else None)
 
@@ -58,7 +64,7 @@ class _State:
         self.problem, self.start = problem, start
         self.curvatures = _typical_curvatures(problem, start.weights[-1])
         self.ceiling = RUNAWAY * _first_loss(problem, start.weights[-1], FEW_ROWS)
-        self.least_caution = 1.0
+        self.least_caution, self.is_narrow = 1.0, _may_be_narrow(problem, start)
         self._begin()
         self.safest = self.pull.n_parts * self.kernel.batch
 
@@ -66,7 +72,7 @@ class _State:
         problem, start, self.n_epochs = self.problem, self.start, 0
         dual = np.zeros(problem.y.shape) if start.dual is None else start.dual.copy()
         data = problem.X, problem.loss, problem.y, problem.row_weights, problem.offset
-        self.kernel = Ascent(*data, dual, problem.l1, problem.seed + start.n_iter)
+        self.kernel = Ascent(*data, dual, problem.l1, problem.seed + start.n_iter, self.is_narrow)
         self.pull = self.kernel.pull
         pull = None if start.dual is None else problem.freeze(audit(*data, start.weights, dual)[1])
         self.pull.start(start.weights[-1:] if start.is_cold else start.weights, pull)
@@ -115,10 +121,7 @@ class _State:
         self.pull.recentre(np.minimum(momentum, MOST_MOMENTUM))
         if forecast.has_grown():
             self.least_caution = min(max(2 * self.caution, self.pull.n_parts), self.safest)
-        was_damped = self.damper.damping.level
         if self.damper.adapt(self.n_epochs, gaps, forecast.rate):
-            if self.damper.damping.level and not was_damped:  # the centre was not kept up
-                self.pull.start(self.pull.weights())
             self._damp()
 
     def _damp(self) -> None:
@@ -146,6 +149,14 @@ class _State:
         if loss > self.ceiling:  # a few rows may have missed the rare ones that bear the loss
             self.ceiling = RUNAWAY * _first_loss(problem, self.start.weights[-1], len(problem.y))
         return bool(loss > self.ceiling)
+
+
+def _may_be_narrow(problem: Problem, start: Solution) -> bool:
+    """Tell whether single precision has the range and the digits for a first try at many labels."""
+    sizes = problem.mean_length, problem.total_weight / problem.X.n_rows
+    is_moderate = all(1e-8 < size < 1e8 for size in sizes) and problem.tol >= NARROW_TOL
+    is_bounded = isinstance(problem.loss, Logistic | Softmax | MarginLoss)
+    return problem.y.shape[1] > 1 and start.dual is None and is_moderate and is_bounded
 
 
 def _first_scores(problem: Problem, intercepts: Floats, n_rows: int) -> tuple[Floats, Floats]:

@@ -12,7 +12,8 @@ dual variables towards zero, which every domain here contains.
 import numpy as np
 
 from .._core.linear import Matrix, audit, balance
-from .._core.losses import Tweedie
+from .._core.losses import Logistic, Tweedie
+from .._core.losses.classification import MarginLoss
 from ..typing import Floats
 from .problem import Problem, Solution, check_finite, column_dots
 
@@ -90,7 +91,9 @@ def _lower_bound(problem: Problem, dual: Floats, conjugates: Floats, v: Floats) 
 def _balance(problem: Problem, dual: Floats) -> None:
     """Make each output's weighted sum of dual variables zero."""
     if not problem.is_coupled:
-        balance(dual, problem.row_weights)
+        is_margin = isinstance(problem.loss, Logistic | MarginLoss)  # whose signs follow the class
+        limit = problem.loss.dual_bounds(np.ones((1, 1)))[1] if is_margin else 0
+        balance(dual, problem.row_weights, 0.999 * float(np.max(limit)))
         return
     # Rows of class c pass probability -flows[c, k] to class k. Scaling each class's rows by the
     # stationary distribution of that Markov chain makes every class give what it gets.

@@ -17,7 +17,7 @@ from .problem import TINY, Damping, Problem
 
 STIFFNESS = 2.0  # a row's squared length times its curvature, above which damping starts
 SLOW_RATE, SLOW_WIDE_RATE = 0.4, 0.8  # or the share of the gap that an undamped epoch leaves
-FIRST_LEVEL = 0.4
+FIRST_LEVEL, MOST_LEVEL = 0.4, 12.8
 CEILING = 30  # on a column's curvature, as a multiple of that of a whole row
 INTERCEPT_SHARES = 0.02, 1.0  # the least, which is also the first, and the most
 SURVEYS = (4, 12, 36, 108, 324)  # the epochs that record each row's curvature
@@ -83,6 +83,8 @@ class Damper:
             level = FIRST_LEVEL * (rows > 10 * intercept and is_slow)
         elif columns > 10 * rows and epoch > SURVEYS[1] and epoch % 2:
             level /= 2
+        elif rows > 5 * (columns + intercept) and rate > 0.7 and not self.problem.has_corner:
+            level = min(2 * level, MOST_LEVEL)
         if intercept > (rows + columns) / 2:
             share = min(2 * share, INTERCEPT_SHARES[1])
         elif intercept < rows / 30:

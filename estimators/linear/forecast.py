@@ -36,7 +36,7 @@ class Forecast:
         self.history: list[float] = []  # the mean gap during each epoch
         self.work = [0.0]  # whole epochs' worth, after each epoch
         self.rows = self.rate = 1.0  # the rows' part of the gap, and its latest change
-        self.least_rows = math.inf
+        self.least_rows, self.n_certificates = math.inf, 0
         self.gaps = self.correction = np.ones(n_problems)
 
     def record(self, gaps: Gaps, work: float) -> None:
@@ -57,8 +57,14 @@ class Forecast:
 
     def accepts(self, found: Solution) -> bool:
         """Learn how the estimates err, and tell whether enough outputs are solved to stop."""
+        self.n_certificates += 1
         self.correction = found.gap / (found.objective * self.gaps + TINY)
         return self._is_enough(found.converged)
+
+    def is_far_off(self) -> bool:
+        """Tell whether certificates keep finding a gap that the estimates know nothing of."""
+        gaps = self.correction * self.gaps
+        return self.n_certificates > 1 and any((self.correction > 10) & (gaps > self.problem.tol))
 
     def _is_enough(self, is_solved: Mask) -> bool:
         """Go on without the solved outputs only if that saves more than starting again costs."""

@@ -14,7 +14,8 @@ from .newton import minimise
 from .problem import TINY, Problem, Solution, Watcher
 from .watching import Part, Whole
 
-GROUP_SIZE = 32  # outputs in one sweep: as many as stay in registers
+VECTOR = 16  # outputs in single precision
+GROUP_SIZE = 4 * VECTOR  # in one sweep: as many as stay in registers
 FEW_COLUMNS = 256  # up to here, an exact hessian costs no more than a few epochs
 
 
@@ -70,7 +71,7 @@ def _groups(outputs: Integers, intercepts: Floats, n_threads: int) -> list[Integ
     """Group the outputs by intercept: labels of like frequency converge alike."""
     outputs = outputs[np.argsort(-intercepts[outputs], kind="stable")]
     n_groups = n_threads * -(-len(outputs) // (GROUP_SIZE * n_threads))
-    size = 8 * -(-len(outputs) // (8 * n_groups))  # whole vectors
+    size = VECTOR * -(-len(outputs) // (VECTOR * n_groups))
     return [np.sort(outputs[first : first + size]) for first in range(0, len(outputs), size)]
 
 

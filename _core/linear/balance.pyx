@@ -1,0 +1,90 @@
+"""Dual variables whose weighted sum is zero, as an intercept demands of a certificate."""
+
+from headwood._core.linear.matrix cimport checked_address
+from headwood._core.linear.rows cimport VECTOR
+
+import numpy as np
+
+cdef enum:  # what is gathered about the positive variables, and then about the negative ones
+    MASS, SQUARES, LARGEST, N_FIGURES
+
+
+def balance(dual, row_weights, double limit):
+    """Scale each output's positive or negative dual variables, in place.
+
+    To shrink the heavier side is always feasible. But it costs less to spread the change thinly, so
+    a more diffuse lighter side grows instead, if no variable then passes `limit` in size.
+    """
+    cdef Py_ssize_t n_rows = len(dual), width = dual.shape[1]
+    cdef double* cells = <double*>checked_address(dual, (n_rows, width))
+    cdef const double* weights = <double*>checked_address(row_weights, (n_rows,))
+    # One output is read as several, so that its loops vectorise too.
+    cdef Py_ssize_t k, fold = 4 * VECTOR if width == 1 else 1, line = width * fold
+    cdef double[:, ::1] figures = np.zeros((2 * N_FIGURES, line)), factors = np.ones((2, line))
+    with nogil:
+        gather_sides(cells, weights, n_rows * width, width, line, &figures[0, 0])
+        for k in range(width, line):
+            add_figures(&figures[0, 0], &figures[0, k], line)
+        for k in range(width):
+            choose_factors(&figures[0, k], line, limit, &factors[0, k], &factors[1, k])
+        for k in range(width, line):
+            factors[0, k], factors[1, k] = factors[0, 0], factors[1, 0]
+        scale_sides(cells, n_rows * width, line, &factors[0, 0], &factors[1, 0])
+
+
+cdef void gather_sides(
+    const double* cells, const double* weights, Py_ssize_t n_cells, Py_ssize_t width,
+    Py_ssize_t line, double* figures,
+) noexcept nogil:
+    cdef Py_ssize_t side, k, count, start = 0
+    cdef double size, weight = 1
+    cdef double* sums
+    cdef bint varies = weights != NULL and width == 1
+    while start < n_cells:
+        count = min(line, n_cells - start)
+        if weights != NULL:
+            weight = weights[start // width]
+        for side in range(2):
+            sums = figures + side * N_FIGURES * line
+            for k in range(count):
+                size = max((1 - 2.0 * side) * cells[start + k], 0.0)
+                sums[LARGEST * line + k] = max(sums[LARGEST * line + k], size)
+                sums[MASS * line + k] += (weights[start + k] if varies else weight) * size
+                sums[SQUARES * line + k] += size * size
+        start += line
+
+
+cdef void add_figures(double* totals, const double* more, Py_ssize_t line) noexcept nogil:
+    cdef Py_ssize_t figure, place
+    for figure in range(2 * N_FIGURES):
+        place = figure * line
+        if figure % N_FIGURES == LARGEST:
+            totals[place] = max(totals[place], more[place])
+        else:
+            totals[place] += more[place]
+
+
+cdef void choose_factors(
+    const double* above, Py_ssize_t line, double limit, double* upper, double* lower
+) noexcept nogil:
+    cdef const double* light = above
+    cdef const double* heavy = above + N_FIGURES * line
+    if light[MASS * line] > heavy[MASS * line]:
+        light, heavy, upper, lower = heavy, light, lower, upper
+    if light[MASS * line] == heavy[MASS * line]:
+        return
+    cdef double ratio = light[MASS * line] / heavy[MASS * line]
+    if light[SQUARES * line] < heavy[SQUARES * line] and light[LARGEST * line] < limit * ratio:
+        upper[0] = 1 / ratio
+    else:
+        lower[0] = ratio
+
+
+cdef void scale_sides(
+    double* cells, Py_ssize_t n_cells, Py_ssize_t line, const double* upper, const double* lower
+) noexcept nogil:
+    cdef Py_ssize_t k
+    while n_cells > 0:
+        for k in range(min(line, n_cells)):
+            cells[k] = max(cells[k], 0.0) * upper[k] + min(cells[k], 0.0) * lower[k]
+        cells, n_cells = cells + line, n_cells - line
