@@ -19,8 +19,9 @@ def balance(dual, row_weights, double limit):
     cdef double* cells = <double*>checked_address(dual, (n_rows, width))
     cdef const double* weights = <double*>checked_address(row_weights, (n_rows,))
     # One output is read as several, so that its loops vectorise too.
-    cdef Py_ssize_t k, fold = 4 * VECTOR if width == 1 else 1, line = width * fold
-    cdef double[:, ::1] figures = np.zeros((2 * N_FIGURES, line)), factors = np.ones((2, line))
+    cdef Py_ssize_t k, fold = 16 * VECTOR if width == 1 else 1, line = width * fold
+    cdef double[:, ::1] figures = np.zeros((2 * N_FIGURES + 1, line))
+    cdef double[:, ::1] factors = np.ones((2, line))
     with nogil:
         gather_sides(cells, weights, n_rows * width, width, line, &figures[0, 0])
         for k in range(width, line):
@@ -37,19 +38,22 @@ cdef void gather_sides(
     Py_ssize_t line, double* figures,
 ) noexcept nogil:
     cdef Py_ssize_t side, k, count, start = 0
-    cdef double size, weight = 1
+    cdef double size, sign
     cdef double* sums
-    cdef bint varies = weights != NULL and width == 1
+    cdef double* masses = figures + 2 * N_FIGURES * line  # each cell times its weight
     while start < n_cells:
         count = min(line, n_cells - start)
-        if weights != NULL:
-            weight = weights[start // width]
+        for k in range(count):
+            masses[k] = cells[start + k]
+        for k in range(count if weights != NULL else 0):
+            masses[k] *= weights[start + k if width == 1 else start // width]
         for side in range(2):
-            sums = figures + side * N_FIGURES * line
+            sums, sign = figures + side * N_FIGURES * line, 1 - 2 * side
             for k in range(count):
-                size = max((1 - 2.0 * side) * cells[start + k], 0.0)
+                sums[MASS * line + k] += max(sign * masses[k], 0.0)
+            for k in range(count):
+                size = max(sign * cells[start + k], 0.0)
                 sums[LARGEST * line + k] = max(sums[LARGEST * line + k], size)
-                sums[MASS * line + k] += (weights[start + k] if varies else weight) * size
                 sums[SQUARES * line + k] += size * size
         start += line
 

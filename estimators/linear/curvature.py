@@ -33,7 +33,7 @@ class Hessian:
         self.rows: Integers | slice = slice(None)
         boosts = np.ones((1, 1))  # the inverse probability of each row
         importance = cells.sum(axis=1) if problem.is_coupled else cells[:, 0]
-        if len(cells) > 2 * size or np.count_nonzero(importance) < 0.8 * len(cells):
+        if len(cells) > 2 * size or np.count_nonzero(importance > 0) < 0.8 * len(cells):
             if problem.has_corner:  # or else a few rows at the corner would take the whole sample
                 importance = np.sqrt(importance)
             self.rows, inverses = draw_rows(importance, size, problem.seed)

@@ -20,6 +20,7 @@ from .smoothing import Point, Smoothed, typical_residual
 ROWS_PER_COLUMN = 200  # in a hessian's sample: each step then cuts the error about as many times
 COARSENING = 16  # a cold start first solves the problem on one row in so many
 COARSE_ROWS_PER_COLUMN = 30  # with fewer, that solution would be too far off to help
+FEW_LINES = 20  # of weights, up to which one exact step for the squared error costs less than that
 LEAST_DAMPING = 1e-15
 NARROW_BAND = 1e-3  # of the typical residual: a quadratic band that hardly any row falls in
 MOST_IDLE = 20  # certificates in a row that bring nothing: rounding has the last word
@@ -61,7 +62,7 @@ def _sharpened(problem: Problem, start: Solution) -> Problem | None:
     two losses have the same dual domain, and nearly the same optimum.
     """
     loss = problem.loss
-    if not isinstance(loss, ResidualLoss) or problem.has_corner:
+    if not isinstance(loss, ResidualLoss) or problem.has_corner or loss.high == np.inf:
         return None
     if loss.width * loss.high >= NARROW_BAND * typical_residual(problem, start.weights[-1]):
         return None
@@ -83,6 +84,8 @@ class _Search:
         self.smoothed = Smoothed(problem, start)
         self.systems = NewtonSystems(watcher, start.effort or LEAST_EFFORT)
         self.sample_size = float(max(ROWS_PER_COLUMN * len(start.weights), 2000))
+        if isinstance(problem.loss, SquaredError) and len(start.weights) <= FEW_LINES:
+            self.sample_size = np.inf
         self.damping = LEAST_DAMPING  # of Levenberg and Marquardt, relative to `scale`
         self.decrement = np.inf  # the decrease that the planned step promises
         self.biases = 0.0, 0.0  # the gaps that the barriers leave
@@ -101,7 +104,8 @@ class _Search:
         if problem.is_coupled and not problem.l1 and not start.is_cold:
             weights = weights - weights.mean(axis=1, keepdims=True)  # as every step will be
         n_rows = problem.X.n_rows // COARSENING
-        if start.is_cold and n_rows >= max(COARSE_ROWS_PER_COLUMN * len(weights), 500):
+        is_sampled = start.is_cold and self.sample_size < np.inf
+        if is_sampled and n_rows >= max(COARSE_ROWS_PER_COLUMN * len(weights), 500):
             guess, first_value = self._solve_sample(weights, n_rows)
             point = self.smoothed.at(guess)
             if point.value < 1.1 * first_value:  # or else the sample has missed something
