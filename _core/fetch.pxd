@@ -1,17 +1,17 @@
 """Ask for rows of X before they are read."""
 
 from headwood._core.rows cimport Rows, Span
-from headwood._core.simd cimport inlined, prefetch
+from headwood._core.simd cimport inlined, prefetch_far
 
 cdef enum:
     CACHE_LINE = 64
-    PREFETCH_LIMIT = 256  # entries of a row, after which the hardware has noticed the stream
+    PREFETCH_LIMIT = 1024  # entries of a row, beyond which earlier ones would leave the cache
 
 
 cdef inline inlined prefetch_bytes(const void* start, Py_ssize_t size) noexcept nogil:
     cdef const char* line = <const char*>(<size_t>start & -<size_t>CACHE_LINE)
     while line < <const char*>start + size:
-        prefetch(line)
+        prefetch_far(line)
         line += CACHE_LINE
 
 

@@ -208,6 +208,7 @@ static inline ALWAYS_INLINE(void) scatter_quads(char *base, const int64_t *offse
 }
 
 #define prefetch_to_write(address) __builtin_prefetch(address, 1)
+#define prefetch_far(address) __builtin_prefetch(address, 0, 2)
 #define keep_scalar() __asm__ volatile("")
 
 static inline Doubles widen(const float *from) {

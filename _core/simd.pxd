@@ -82,6 +82,7 @@ cdef extern from "simd.h" nogil:
     int lowest_bit "__builtin_ctzll"(uint64_t bits)  # of a number that is not zero
     void prefetch "__builtin_prefetch"(const void* address)
     void prefetch_to_write(void* address)
+    void prefetch_far(const void* address)  # into the second cache, which can wait for more lines
 
 
 cdef inline Floats smaller(Floats a, Floats b) noexcept nogil:

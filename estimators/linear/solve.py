@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from .._core.losses import Softmax, SquaredError
+from .._core.losses import Logistic, Softmax, SquaredError
 from ..threads import single_threaded_blas
 from ..typing import Floats, Integers
 from .ascent import ascend
@@ -109,7 +109,8 @@ def _suits_ascent(problem: Problem) -> bool:
     if not problem.l2 and (problem.has_corner or not problem.l1):
         return False  # its dual variables would never be exact enough for a certificate
     if X.n_columns > FEW_COLUMNS:  # but on tall dense rows one output takes only a few passes
-        suits = X.is_sparse or n_outputs > 1 or X.n_rows < 4 * X.n_columns
+        tall = 400 if isinstance(problem.loss, Logistic) else 4
+        suits = X.is_sparse or n_outputs > 1 or X.n_rows < tall * X.n_columns
     else:  # only to share a sweep among many outputs
         suits = n_outputs > 4 and not isinstance(problem.loss, Softmax | SquaredError)
     if not suits or problem.mean_length < 1000:
