@@ -108,7 +108,8 @@ cdef class Ascent:
         shared.offset = <double*>checked_address(offset, (n_rows, width))
         shared.duals = <double*>checked_address(dual, (n_rows, width))
         shared.order, shared.rests = &self.order[0], &self.rests[0]
-        shared.reaches, shared.stride = self.pull.columns.lines.reaches, self.pull.columns.lines.stride
+        shared.reaches = self.pull.columns.lines.reaches
+        shared.stride = self.pull.columns.lines.stride
         shared.is_narrow = self.pull.columns.lines.is_narrow
         shared.line = self.workspace.shape[2]
 
@@ -301,4 +302,4 @@ cdef void climb_task(void* ascent, Py_ssize_t part, int thread) noexcept nogil:
 
 
 cdef void merge_task(void* ascent, Py_ssize_t part, int thread) noexcept nogil:
-    (<Ascent>ascent).pull.merge(part, (<Ascent>ascent).snapshot)
+    (<Ascent>ascent).pull.merge_share(part, (<Ascent>ascent).snapshot)

@@ -20,4 +20,4 @@ cdef class Pull:
     cdef double[::1] momentum
 
     cdef (Py_ssize_t, Py_ssize_t) share_of(self, Py_ssize_t part) noexcept nogil
-    cdef void merge(self, int part, Py_ssize_t snapshot) noexcept nogil
+    cdef void merge_share(self, int part, Py_ssize_t snapshot) noexcept nogil

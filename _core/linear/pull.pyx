@@ -174,7 +174,7 @@ cdef class Pull:
         cdef Py_ssize_t first = n_groups * part // self.n_parts
         return LINE_GROUP * first, LINE_GROUP * (n_groups * (part + 1) // self.n_parts)
 
-    cdef void merge(self, int part, Py_ssize_t snapshot) noexcept nogil:
+    cdef void merge_share(self, int part, Py_ssize_t snapshot) noexcept nogil:
         cdef Py_ssize_t start, stop
         start, stop = self.share_of(part)
         merge(self.columns.lines, start, stop, snapshot)

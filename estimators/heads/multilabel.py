@@ -204,7 +204,7 @@ class MultiLabelHead(ThresholdHead):
         if (names := self._column_names) is not None and labels.names not in (None, names):
             raise ValueError(f"y has the columns {labels.names}, but had {names} at fit.")
         targets = read_floats(matrix, "y as a label matrix")
-        others = _others(targets)
+        others = _others(matrix if matrix.dtype.kind in "biu" else targets)  # which may be smaller
         if others.any():
             raise ValueError(
                 f"A label matrix holds only 0, 1 and NaN, but y has {targets[others][0]:g} in row "

@@ -37,7 +37,8 @@ def ascend(problem: Problem, start: Solution, watcher: Watcher) -> Solution:
 
     In the last case the solution has an `effort`, which asks for Newton's method.
     """
-    state, forecast = _State(problem, start), Forecast(problem, len(start.gap))
+    state = _State(problem, start, _may_be_narrow(problem))
+    forecast = Forecast(problem, len(start.gap))
     last_epoch = problem.max_iter - problem.max_iter // 5  # leaves some for Newton's method
     history = start.history
     while True:
@@ -51,7 +52,7 @@ def ascend(problem: Problem, start: Solution, watcher: Watcher) -> Solution:
             if is_slow or forecast.accepts(found):
                 break
             if state.is_narrow and forecast.is_far_off():  # rounding has undone the invariant
-                state = _State(problem, replace(found, history=history))
+                state = _State(problem, replace(found, history=history), is_narrow=False)
                 continue
         state.adapt(gaps, forecast)
     return replace(found, history=history, effort=4 * LEAST_EFFORT if is_slow else None)
@@ -60,11 +61,11 @@ def ascend(problem: Problem, start: Solution, watcher: Watcher) -> Solution:
 class _State:
     """The kernel's state, and the rules that steer it."""
 
-    def __init__(self, problem: Problem, start: Solution) -> None:
+    def __init__(self, problem: Problem, start: Solution, is_narrow: bool) -> None:
         self.problem, self.start = problem, start
         self.curvatures = _typical_curvatures(problem, start.weights[-1])
         self.ceiling = RUNAWAY * _first_loss(problem, start.weights[-1], FEW_ROWS)
-        self.least_caution, self.is_narrow = 1.0, _may_be_narrow(problem, start)
+        self.least_caution, self.is_narrow = 1.0, is_narrow
         self._begin()
         self.safest = self.pull.n_parts * self.kernel.batch
 
@@ -151,12 +152,12 @@ class _State:
         return bool(loss > self.ceiling)
 
 
-def _may_be_narrow(problem: Problem, start: Solution) -> bool:
-    """Tell whether single precision has the range and the digits for a first try at many labels."""
+def _may_be_narrow(problem: Problem) -> bool:
+    """Tell whether single precision has the range and the digits to try on many labels."""
     sizes = problem.mean_length, problem.total_weight / problem.X.n_rows
     is_moderate = all(1e-8 < size < 1e8 for size in sizes) and problem.tol >= NARROW_TOL
     is_bounded = isinstance(problem.loss, Logistic | Softmax | MarginLoss)
-    return problem.y.shape[1] > 1 and start.dual is None and is_moderate and is_bounded
+    return problem.y.shape[1] > 8 and is_moderate and is_bounded
 
 
 def _first_scores(problem: Problem, intercepts: Floats, n_rows: int) -> tuple[Floats, Floats]:

@@ -15,6 +15,7 @@ from ..classifier import Classifier
 from ..contributions import LinearContributions
 from ..export import LinearExport
 from ..feedback import Feedback
+from ..heads.statistics import weighted_sum
 from ..holdout import split_rows
 from ..inputs import Labelled, Table
 from ..inputs.design import coefficient_names, design_matrix, offset_columns, refuse_non_finite
@@ -170,11 +171,12 @@ class LinearModel(LinearContributions, LinearExport):
         y = problem.y
         if not isinstance(self, Classifier) and not isinstance(problem.loss, Tweedie):
             return np.zeros(y.shape[1], dtype=bool)
-        highest = np.fmax.reduce(y, axis=0)
+        totals, counts = weighted_sum(y, None), np.full(y.shape[1], len(y))
+        if np.isnan(totals).any():
+            totals, counts = np.nansum(y, axis=0), np.count_nonzero(~np.isnan(y), axis=0)
         if not self.fit_intercept:
-            return np.asarray(np.isnan(highest))
-        is_always = isinstance(self, Classifier) and np.fmin.reduce(y, axis=0) == 1
-        is_constant: Mask = ~(highest > 0) | is_always
+            return np.asarray(counts == 0)
+        is_constant: Mask = (totals == 0) | (isinstance(self, Classifier) and totals == counts)
         return is_constant
 
     def _publish_weights(self, weights: Floats) -> None:

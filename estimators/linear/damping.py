@@ -104,7 +104,7 @@ class Damper:
         """With far more columns in use than rows, rows hardly interact, however long they are."""
         problem, most = self.problem, 2 * self.problem.X.n_rows
         is_wide = problem.X.n_columns > most and not problem.l1
-        return is_wide and np.count_nonzero(problem.energy) > most
+        return is_wide and int(np.count_nonzero(problem.energy)) > most
 
     def _plain_length(self) -> float:
         """Return the mean weighted squared length of a row, as the undamped problem measures it."""

@@ -46,7 +46,8 @@ def _solve_groups(
     """Solve independent outputs. Threads share out the groups, if there are enough of them."""
     groups = _groups(outputs, start.weights[-1], problem.X.n_threads)
     n_workers = min(problem.X.n_threads, len(groups))
-    _ = problem.energy  # once for all groups
+    if len(groups) > n_workers:
+        _ = problem.energy  # once, rather than for each group in turn
     problem = problem.with_threads(problem.X.n_threads // n_workers)
     dual = np.zeros(problem.y.shape) if problem.keeps_dual else None
     result = replace(start, dual=dual, is_cold=False, damping=None, effort=None)
@@ -71,8 +72,10 @@ def _groups(outputs: Integers, intercepts: Floats, n_threads: int) -> list[Integ
     """Group the outputs by intercept: labels of like frequency converge alike."""
     outputs = outputs[np.argsort(-intercepts[outputs], kind="stable")]
     n_groups = n_threads * -(-len(outputs) // (GROUP_SIZE * n_threads))
-    size = VECTOR * -(-len(outputs) // (VECTOR * n_groups))
-    return [np.sort(outputs[first : first + size]) for first in range(0, len(outputs), size)]
+    n_vectors = -(-len(outputs) // VECTOR)
+    n_groups = min(n_groups, n_vectors)
+    cuts = VECTOR * (n_vectors * np.arange(1, n_groups) // n_groups)
+    return [np.sort(group) for group in np.split(outputs, cuts)]
 
 
 def _solve_group(problem: Problem, start: Solution, watcher: Watcher) -> Solution:

@@ -17,7 +17,7 @@ import pytest
 from numpy.testing import assert_array_equal
 from scipy.sparse import csr_array
 from sklearn import config_context, model_selection
-from sklearn.callback import CallbackSupportMixin, ScoringMonitor
+from sklearn.callback import ScoringMonitor
 from sklearn.exceptions import NotFittedError
 
 from headwood import OnlineClassifier, OnlineRegressor, SDCAClassifier, SDCARegressor
@@ -214,13 +214,10 @@ def test_routing_requests_are_saved(reload):
 
 
 def test_callbacks_are_left_out(reload):
-    class Watched(CallbackSupportMixin, SDCARegressor):
-        pass
-
-    model = Watched().fit(X, y)
+    model = SDCARegressor().fit(X, y)
     attributes = set(vars(model))
     model.set_callbacks(ScoringMonitor(scoring="r2"))
-    assert set(vars(reload(model, classes=[Watched]))) == attributes != set(vars(model))
+    assert set(vars(reload(model))) == attributes != set(vars(model))
 
 
 def test_pickles_name_no_private_module():

@@ -55,3 +55,24 @@ def test_tiny_huber_delta_tends_to_absolute_error(layout, l2, l1, delta):
     huber = model("huber", l2 * delta, l1 * delta).set_params(huber_delta=delta).fit(X, y)
     absolute = model("absolute_error", l2, l1).fit(X, y)
     assert huber.objective_ / delta == pytest.approx(absolute.objective_, rel=2e-4)
+
+
+@pytest.mark.parametrize("l2", [3.0, 0.03])
+@pytest.mark.parametrize("loss", ["log_loss", "squared_hinge"])
+def test_labels_swept_in_single_precision_match_their_own_fits(loss, l2):
+    X, random = text(4200, 600, 12), np.random.default_rng(0)
+    signal = X @ random.normal(size=(600, 21)) + 0.3 * random.normal(size=(4200, 21))
+    y = signal > [np.quantile(column, 1 - 0.5 * 0.75**k) for k, column in enumerate(signal.T)]
+    fitted = model(loss, l2, n_jobs=2).fit(X, y)
+    best = sum(model(loss, l2, tol=1e-8).fit(X, label).objective_ for label in y.T)
+    assert best * (1 - 1e-7) <= fitted.objective_ <= best + fitted.dual_gap_
+    assert fitted.dual_gap_ <= 1e-4 * fitted.objective_
+
+
+def test_the_ascent_leaves_single_precision_when_rounding_stalls_it(monkeypatch):
+    monkeypatch.setattr("headwood.linear.ascent.NARROW_TOL", 0)
+    monkeypatch.setattr("headwood.linear.solve.minimise", None)  # which must not be needed
+    X = text(2000, 600, 12)
+    y = X @ np.random.default_rng(0).normal(size=(600, 12)) > 0.2
+    fitted = model(tol=1e-13).fit(X, y)
+    assert fitted.dual_gap_ <= 1e-13 * fitted.objective_
