@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, Self
 
+import numpy as np
 from sklearn.callback import with_callbacks
 
 from ..classifier import Classifier
@@ -10,7 +11,7 @@ from ..heads import Head
 from ..parameters import Number, check_parameters
 from ..regressor import Regressor
 from ..typing import Features, Floats, Seed, Target, Weights
-from .base import LinearModel
+from .base import LinearModel, raw_scores
 from .problem import Damping, Problem, Solution
 
 
@@ -48,10 +49,20 @@ class _SDCA(LinearModel):
             self._damping = found.damping and (*found.damping,)
         return self
 
-    def _last_solution(self, problem: Problem) -> Solution:
-        solution = Solution.start(problem, self._weights(), self._dual)
+    def _last_solution(self, problem: Problem) -> Solution | None:
+        """Return the last fit as a start, unless on these rows it is far worse than none."""
+        weights, cold = self._weights(), Solution.cold(problem, self._baseline(problem)).weights
+        if not _objective(problem, weights) <= 2 * _objective(problem, cold):
+            return None
+        solution = Solution.start(problem, weights, self._dual)
         solution.damping = self._damping and Damping(*self._damping)
         return solution
+
+
+def _objective(problem: Problem, weights: Floats) -> float:
+    with np.errstate(all="ignore"):
+        losses = problem.loss.pointwise(problem.y, raw_scores(problem, weights))[:, np.newaxis]
+        return float(np.nansum(problem.weigh(losses)) + problem.penalty(weights).sum())
 
 
 class SDCAClassifier(Classifier, _SDCA):
@@ -102,6 +113,8 @@ class SDCAClassifier(Classifier, _SDCA):
         The objective, summed over outputs and divided by the sum of the rows' weights.
     dual_gap_ : float
         An upper bound on `objective_` minus its least possible value.
+    gap_history_ : ndarray of shape (n_iter_,)
+        The gap over the objective after each iteration: estimates, and last the certified one.
     n_iter_ : int
         Epochs and Newton steps, for the output that took most.
     head_ : Head
@@ -193,6 +206,8 @@ class SDCARegressor(Regressor, _SDCA):
         The objective, summed over outputs and divided by the sum of the rows' weights.
     dual_gap_ : float
         An upper bound on `objective_` minus its least possible value.
+    gap_history_ : ndarray of shape (n_iter_,)
+        The gap over the objective after each iteration: estimates, and last the certified one.
     n_iter_ : int
         Epochs and Newton steps, for the output that took most.
     head_ : Head

@@ -43,8 +43,10 @@ def solve(
 def _solve_groups(
     problem: Problem, start: Solution, watcher: Watcher, outputs: Integers
 ) -> Solution:
-    """Solve independent outputs. Threads share out the groups, if there are enough of them."""
-    groups = _groups(outputs, start.weights[-1], problem.X.n_threads)
+    """Solve some outputs. Threads share out the groups, if there are enough of them."""
+    groups = [outputs]  # a softmax cannot be taken apart
+    if not problem.is_coupled:
+        groups = _groups(outputs, start.weights[-1], problem.X.n_threads)
     n_workers = min(problem.X.n_threads, len(groups))
     if len(groups) > n_workers:
         _ = problem.energy  # once, rather than for each group in turn

@@ -76,3 +76,21 @@ def test_the_ascent_leaves_single_precision_when_rounding_stalls_it(monkeypatch)
     y = X @ np.random.default_rng(0).normal(size=(600, 12)) > 0.2
     fitted = model(tol=1e-13).fit(X, y)
     assert fitted.dual_gap_ <= 1e-13 * fitted.objective_
+
+
+@pytest.mark.parametrize(("n_classes", "n_jobs"), [(20, 2), (70, 1)])
+def test_a_class_without_rows_leaves_the_softmax_whole(n_classes, n_jobs):
+    X = np.random.default_rng(0).normal(size=(1500, 6))
+    y = np.argmax(X @ np.random.default_rng(1).normal(size=(6, n_classes)), axis=1)
+    y[:n_classes] = np.arange(n_classes)
+    fitted = model(class_weight={0: 0}, n_jobs=n_jobs).fit(X, y)
+    assert fitted.objective_ == pytest.approx(model().fit(X[y > 0], y[y > 0]).objective_, rel=2e-4)
+
+
+@pytest.mark.parametrize("scale", [30, 1000])
+@pytest.mark.parametrize("loss", ["poisson", "log_loss"])
+def test_a_warm_start_survives_rescaled_columns(loss, scale):
+    X = text(3000, 400, 12)
+    y = target(X, loss)
+    warm = model(loss, warm_start=True).fit(X, y).fit(X * scale, y)
+    assert warm.objective_ == pytest.approx(model(loss).fit(X * scale, y).objective_, rel=2e-4)
