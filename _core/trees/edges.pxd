@@ -7,6 +7,7 @@ from headwood._core.trees.features cimport Strided
 cdef class Edges:
     cdef Memory memory
     cdef const int64_t* starts
+    cdef const int64_t* counts
     cdef const float* singles
     cdef const double* doubles
 

@@ -1,11 +1,12 @@
 """Find a value's bin with two sixteen-way comparisons rather than eight binary steps.
 
+If a feature has few edges, it is quicker still to compare a block of values with each in turn.
 A feature's table has the last edge of every sixteen, then all its edges, padded with infinity.
 """
 
 cimport cython
 
-from headwood._core.simd cimport doubles_below, floats_below, inlined, prefetch
+from headwood._core.simd cimport LANES, doubles_below, floats_below, inlined, prefetch
 
 import numpy as np
 
@@ -14,7 +15,8 @@ ctypedef fused Real:
     double
 
 cdef enum:
-    SHORT_TABLE = 32  # the size of a table of under sixteen edges
+    BLOCK = 4 * LANES  # values that stay in registers
+    EDGE_BYTES = 12 * LANES  # up to which comparing a block with every edge costs less
     CONSECUTIVE = 512  # the most rows that `find_bins` takes without a list
 
 cdef int64_t[CONSECUTIVE] FIRST_ROWS = list(range(CONSECUTIVE))
@@ -37,6 +39,7 @@ cdef class Edges:
             np.nextafter(singles, np.float32(-np.inf), out=singles, where=singles > table)
         self.memory = Memory()
         self.starts = <int64_t*>self.memory.hold(starts, np.int64)
+        self.counts = <int64_t*>self.memory.hold(counts, np.int64)
         self.doubles = <double*>self.memory.aligned(table)
         self.singles = <float*>self.memory.aligned(singles)
 
@@ -46,24 +49,47 @@ cdef class Edges:
     cdef void find_bins(self, Py_ssize_t feature, Strided column, const int64_t* rows,
                         Py_ssize_t count, uint8_t* bins) noexcept nogil:
         """Bin the listed rows of a column, or its first `count` <= 512 if `rows` is NULL."""
-        cdef int64_t start = self.starts[feature]
-        cdef bint is_short = self.starts[feature + 1] - start == SHORT_TABLE
+        cdef int64_t start = self.starts[feature], n_edges = self.counts[feature]
         if rows == NULL:
             rows = FIRST_ROWS
         if column.wide:
-            search_rows(self.doubles + start, column, rows, count, bins, is_short)
+            search_rows(self.doubles + start, column, rows, count, bins, n_edges)
         else:
-            search_rows(self.singles + start, column, rows, count, bins, is_short)
+            search_rows(self.singles + start, column, rows, count, bins, n_edges)
 
 
 cdef inline inlined search_rows(const Real* table, Strided column, const int64_t* rows,
-                                Py_ssize_t count, uint8_t* bins, bint is_short) noexcept nogil:
-    cdef Py_ssize_t i
-    cdef const char* item
-    for i in range(count):
-        item = column.data + rows[i] * column.stride
-        prefetch(item + 128)  # later columns of a wide row, which the hardware does not foresee
-        bins[i] = search(table, (<const Real*>item)[0], is_short)
+                                Py_ssize_t count, uint8_t* bins, Py_ssize_t n_edges) noexcept nogil:
+    cdef Real[BLOCK] values
+    cdef Py_ssize_t i, first = 0
+    while first + BLOCK <= count and n_edges * sizeof(Real) <= EDGE_BYTES:
+        for i in range(BLOCK):
+            fetch(column, rows[first + i], &values[i])
+        count_edges(table + 16, n_edges, &values[0], bins + first)
+        first += BLOCK
+    for i in range(first, count):
+        fetch(column, rows[i], &values[0])
+        bins[i] = search(table, values[0], n_edges < 16)
+
+
+cdef inline inlined fetch(Strided column, int64_t row, Real* value) noexcept nogil:
+    cdef const char* item = column.data + row * column.stride
+    prefetch(item + 128)  # later columns of a wide row, which the hardware does not foresee
+    value[0] = (<const Real*>item)[0]
+
+
+cdef inline inlined count_edges(const Real* edges, Py_ssize_t n_edges, const Real* values,
+                                uint8_t* bins) noexcept nogil:
+    """Write the bins of a block of values. Counts are kept as reals, to match the lanes."""
+    cdef Real[BLOCK] counts
+    cdef Py_ssize_t i, k
+    for i in range(BLOCK):
+        counts[i] = 1 if values[i] == values[i] else 0
+    for k in range(n_edges):
+        for i in range(BLOCK):
+            counts[i] += <Real>1 if values[i] > edges[k] else <Real>0
+    for i in range(BLOCK):
+        bins[i] = <uint8_t><int>counts[i]
 
 
 cdef inline uint8_t search(const Real* table, Real value, bint is_short) noexcept nogil:
