@@ -13,6 +13,7 @@ from statistics import geometric_mean
 from typing import Any, NamedTuple
 
 OURS = "headwood"
+BLAS_SPIN = 0.15  # seconds, by which OpenBLAS's idle threads have stopped spinning
 FAR_BEHIND = 1.5  # times the best peer's time; such a peer is not run again
 
 
@@ -57,24 +58,27 @@ def timed(call: Callable[[], Any]) -> Timed:
 
 
 def race(
-    calls: Mapping[str, Callable[[], Any]], budget: float = 3.0, most_rounds: int = 7
+    calls: Mapping[str, Callable[[], Any]],
+    budget: float = 3.0,
+    most_rounds: int = 7,
+    pause: float = BLAS_SPIN,
 ) -> dict[str, Timed]:
     """Run the contenders in turn and keep each one's best time.
 
     Further rounds follow while they fit in `budget` seconds, without the peers far behind.
     """
-    best = {name: _after_pause(call) for name, call in calls.items()}
+    best = {name: _after(pause, call) for name, call in calls.items()}
     leader = min((best[name].seconds for name in best if name != OURS), default=math.inf)
     close = [name for name in best if name == OURS or best[name].seconds < FAR_BEHIND * leader]
     affordable = int(budget / sum(best[name].seconds for name in close))
     for _ in range(min(affordable, most_rounds - 1)):
         for name in close:
-            best[name] = min(best[name], _after_pause(calls[name]), key=lambda run: run.seconds)
+            best[name] = min(best[name], _after(pause, calls[name]), key=lambda run: run.seconds)
     return best
 
 
-def _after_pause(call: Callable[[], Any]) -> Timed:
-    time.sleep(0.15)  # OpenBLAS's idle threads spin for a tenth of a second
+def _after(pause: float, call: Callable[[], Any]) -> Timed:
+    time.sleep(pause)
     return timed(call)
 
 
