@@ -78,6 +78,5 @@ def test_links_lead_somewhere(page):
         path = page.parent / target if target else page
         assert path.exists()
         headings = re.findall(r"^#+ (.*)", path.read_text(), re.MULTILINE) if anchor else [""]
-        assert anchor in [
-            re.sub(r"[^\w -]", "", text).lower().replace(" ", "-") for text in headings
-        ]
+        words = (re.sub(r"[^\w -]", "", heading).lower().split() for heading in headings)
+        assert anchor in map("-".join, words)
