@@ -18,6 +18,7 @@ from sklearn.callback import CallbackSupportMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags, check_random_state
 
+from .distributed import is_dask, over_partitions, per_partition
 from .feedback import Feedback
 from .files.registry import register
 from .files.saving import reduce_model, save_model
@@ -65,6 +66,7 @@ class Estimator(CallbackSupportMixin, BaseEstimator):
     # True in engines that use only the order of a column's values; see `learn_schema`.
     _shifts_large_integers: ClassVar[bool] = False
 
+    @per_partition
     def predict(self, X: Features) -> Any:
         """Predict the target.
 
@@ -80,6 +82,7 @@ class Estimator(CallbackSupportMixin, BaseEstimator):
         """
         return self._predictions(self._predict_raw(X))
 
+    @per_partition
     def predict_raw(self, X: Features) -> Floats:
         """Return the scores before the link, with the offset added.
 
@@ -94,6 +97,7 @@ class Estimator(CallbackSupportMixin, BaseEstimator):
         """
         return self._public_raw(self._predict_raw(X))
 
+    @over_partitions
     def evaluate(self, X: Features, y: Target, sample_weight: Weights = None) -> dict[str, float]:
         """Compute the head's metrics.
 
@@ -192,6 +196,11 @@ class Estimator(CallbackSupportMixin, BaseEstimator):
 
         With `keep`, as in a warm start, the rows must suit the schema and head already fitted.
         """
+        if is_dask(X):
+            raise TypeError(
+                f"This fit of {type(self).__name__} needs X in memory, and got a Dask collection. "
+                "Pass X.compute()."
+            )
         self._check_shared_parameters()
         y = self._read_y(y)
         table = self._reread(X) if keep else self._learn_x(X, categorical_features, sample_weight)
@@ -268,18 +277,23 @@ class Estimator(CallbackSupportMixin, BaseEstimator):
             )
 
     def _learn_x(self, X: Features, categorical_features: Any, sample_weight: Weights) -> Table:
-        self._schema, table = learn_schema(
-            X,
-            offset_column=self.offset_column,
-            categorical_features=categorical_features,
-            sample_weight=sample_weight,
-            shift_large_integers=self._shifts_large_integers,
-        )
-        self.n_features_in_ = table.n_columns
-        self.__dict__.pop("feature_names_in_", None)
-        if self._schema.names is not None:
-            self.feature_names_in_ = np.array(self._schema.names, dtype=object)
+        options = self._schema_options(categorical_features)
+        schema, table = learn_schema(X, sample_weight=sample_weight, **options)
+        self._adopt_schema(schema)
         return table
+
+    def _schema_options(self, categorical_features: Any) -> dict[str, Any]:
+        return {
+            "offset_column": self.offset_column,
+            "categorical_features": categorical_features,
+            "shift_large_integers": self._shifts_large_integers,
+        }
+
+    def _adopt_schema(self, schema: Schema) -> None:
+        self._schema, self.n_features_in_ = schema, schema.n_columns
+        self.__dict__.pop("feature_names_in_", None)
+        if schema.names is not None:
+            self.feature_names_in_ = np.array(schema.names, dtype=object)
 
     def _learn_y(self, y: Target, weights: Floats | None, **head_parameters: object) -> None:
         self.head_ = self._choose_head(y, weights) if self.head is None else clone(self.head)
@@ -297,10 +311,13 @@ class Estimator(CallbackSupportMixin, BaseEstimator):
             raise ValueError("offset_column cannot change in a warm start. Set warm_start=False.")
 
     def _read_y(self, y: Target) -> Target:
+        self._require_y(y)
+        return y
+
+    def _require_y(self, y: Target) -> None:
         if y is None:
             name = type(self).__name__
             raise ValueError(f"{name} requires y to be passed, but the target y is None.")
-        return y
 
     def _encode(self, y: Target, n_rows: int) -> Floats:
         targets = self.head_.targets(y)

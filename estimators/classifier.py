@@ -10,6 +10,7 @@ from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 
 from .base import Estimator
+from .distributed import over_partitions, per_partition
 from .heads import BinaryHead, Head, MultiClassHead, MultiLabelHead
 from .heads.base import drop_single_axis
 from .heads.classes import SingleLabelHead, find_classes
@@ -57,6 +58,7 @@ class Classifier(ClassifierMixin, Estimator):
         return self.predict_raw(X)
 
     @needs_probabilities
+    @per_partition
     def predict_proba(self, X: Features) -> Floats:
         """Predict probabilities.
 
@@ -73,17 +75,20 @@ class Classifier(ClassifierMixin, Estimator):
         return self._probabilities(self._predict_raw(X))
 
     @needs_probabilities
+    @per_partition
     def predict_log_proba(self, X: Features) -> Floats:
         """Return the logarithm of `predict_proba`, without its underflow."""
         raw = self._predict_raw(X)
         return self.head_.predict_log_proba(drop_single_axis(raw))
 
+    @over_partitions
     def score(self, X: Features, y: Target, sample_weight: Weights = None) -> float:
         """Return the weighted share of rows whose class, or whole set of labels, is right."""
         raw, y = self._predict_raw(X), self._read_y(y)
         right = self.head_.correct(self._encode(y, len(raw)), raw) & ~self.head_.unseen(y)
         return float(weighted_mean(right, read_weights(sample_weight, len(raw))))
 
+    @over_partitions
     def evaluate(self, X: Features, y: Target, sample_weight: Weights = None) -> dict[str, float]:
         """Compute the head's metrics, as `Estimator.evaluate` does.
 

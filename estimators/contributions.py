@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from .base import Estimator
+from .distributed import per_partition
 from .inputs import Schema, Table
 from .inputs.design import column_starts, design_matrix, refuse_non_finite
 from .typing import Features, Floats
@@ -13,6 +14,7 @@ from .typing import Features, Floats
 class Explainable(Estimator):
     """An estimator whose engine can tell what each column adds to a raw score."""
 
+    @per_partition
     def predict_contributions(self, X: Features) -> Floats:
         """Split each row's raw scores among its columns.
 

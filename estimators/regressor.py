@@ -9,6 +9,7 @@ from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 
 from .base import Estimator
+from .distributed import over_partitions, per_partition
 from .heads import DistributionHead, Head, RegressionHead, TweedieHead
 from .heads.calibration import USUAL_COVERAGE, CalibratedHead
 from .heads.classification import ClassificationHead
@@ -47,6 +48,7 @@ class Regressor(RegressorMixin, Estimator):
     _task_rules: ClassVar[Mapping[str, Rule]] = REGRESSION_RULES
 
     @needs_head(lambda head: isinstance(head, DistributionHead), "a head such as NormalHead()")
+    @per_partition
     def predict_dist(self, X: Features, *, trials: Target = 1) -> Batch:
         """Predict a distribution for each row.
 
@@ -72,6 +74,7 @@ class Regressor(RegressorMixin, Estimator):
         lambda head: getattr(head, "has_intervals", False),
         "a head with intervals, such as QuantileHead() or NormalHead()",
     )
+    @per_partition
     def predict_interval(
         self, X: Features, coverage: float = USUAL_COVERAGE, *, trials: Target = 1
     ) -> Floats:
@@ -96,6 +99,7 @@ class Regressor(RegressorMixin, Estimator):
         head = cast(CalibratedHead, self.head_)
         return head.interval(raw, float(coverage), _read_trials(head, trials, len(raw)))
 
+    @over_partitions
     def score(self, X: Features, y: Target, sample_weight: Weights = None) -> float:
         """Return the R² of `predict`: of the median for quantiles, and of the shares for counts.
 

@@ -13,6 +13,7 @@ from sklearn.metrics import check_scoring
 from sklearn.utils import Tags
 
 from ..base import Estimator
+from ..distributed import per_partition
 from ..feedback import Feedback
 from ..heads.distributions.dirichlet import SharesHead
 from ..holdout import fold_rows, split_rows
@@ -145,6 +146,7 @@ class BoostedTrees(Estimator):
         """Yield what `predict` would return after each round."""
         return map(self._predictions, self._staged_raw(X))
 
+    @per_partition
     def apply(self, X: Features) -> Array:
         """Return the leaf that each row reaches in each tree.
 

@@ -14,9 +14,9 @@ from scipy.sparse import csc_array
 
 from .._core.trees import Columns, Edges, Features, choose_edges
 from ..inputs import Table
+from ..inputs.sampling import spread_sample
 from ..typing import Array, Floats, Integers, Mask
 
-MAX_SAMPLE = 200_000  # rows from which the edges are chosen
 THREADED_CELLS = 200_000  # in the sample; fewer are sorted at once, before a thread could start
 
 
@@ -137,8 +137,8 @@ def learn_bins(
     rows: Rows, n_levels: Integers, max_bins: int, min_rows: int, n_threads: int
 ) -> Bins:
     """Choose bins for each column: `n_levels` is 0 for a numeric one, and -1 for one to skip."""
-    n_sampled = min(rows.n_rows, MAX_SAMPLE)
-    sample = _spread_sample(rows.n_rows, n_sampled)
+    sample = spread_sample(rows.n_rows)
+    n_sampled = len(sample)
     columns = np.flatnonzero(n_levels >= 0)
     columns = columns[rows.count_candidates(columns) >= min_rows]
     # On wide data, such as text, scanning the bins of rare columns would take most of the time.
@@ -169,11 +169,3 @@ def learn_bins(
         commonest=found.commonest[kept],
         density=density[kept],
     )
-
-
-def _spread_sample(n_rows: int, n_sampled: int) -> Integers:
-    """Take one row from each of `n_sampled` equal stretches, by a rule that needs no seed."""
-    if n_sampled == n_rows:
-        return np.arange(n_rows)
-    bounds = np.arange(n_sampled + 1) * n_rows // n_sampled
-    return bounds[:-1] + np.random.default_rng(0x5A3B1E).integers(np.diff(bounds))

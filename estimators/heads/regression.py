@@ -6,6 +6,7 @@ import numpy as np
 from scipy.special import logsumexp
 
 from .._core.losses import AbsoluteError, Huber, Loss, Pinball, SquaredError, Tweedie
+from ..inputs.sampling import spread_sample
 from ..parameters import Choice, Number, check_parameters
 from ..typing import Floats, Target
 from .base import CompiledHead, as_columns
@@ -190,6 +191,10 @@ def _log_mean(
 
 
 def _robust_delta(targets: Floats, weights: Floats | None) -> float:
+    """Judge by the sample of rows that a distributed fit sees too."""
+    rows = np.arange(len(targets)) if weights is None else np.flatnonzero(weights)
+    rows = rows[spread_sample(len(rows))]
+    targets, weights = targets[rows], None if weights is None else weights[rows]
     deviations = []
     for y in targets.T:
         distances = np.abs(y - weighted_quantile(y, weights, 0.5))

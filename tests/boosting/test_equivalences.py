@@ -12,7 +12,8 @@ from scipy import sparse
 from sklearn.base import clone
 
 from headwood import BoostedTreesClassifier, BoostedTreesRegressor
-from headwood.boosting import binning, builder, layout
+from headwood.boosting import builder, layout
+from headwood.inputs import sampling
 from tests.boosting.samples import FIXED, frame, mixed, smooth
 
 RANDOMISED = FIXED | {"subsample": 0.7, "max_features": 0.5, "split_noise": 5.0}
@@ -65,7 +66,7 @@ def test_a_small_histogram_pool_gives_the_same_bits(monkeypatch):
 
 
 def test_sparse_equals_dense_when_edges_come_from_a_sample(monkeypatch):
-    monkeypatch.setattr(binning, "MAX_SAMPLE", 700)
+    monkeypatch.setattr(sampling, "MAX_SAMPLE", 700)
     X, y = mixed()
     expected = fitted_scores(X, y, random_state=0)
     assert_array_equal(fitted_scores(sparse.coo_matrix(X), y, random_state=0), expected)

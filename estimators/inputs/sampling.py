@@ -1,0 +1,15 @@
+"""The sample of rows that stands for a large table, wherever its rows are kept."""
+
+import numpy as np
+
+from ..typing import Integers
+
+MAX_SAMPLE = 200_000  # rows
+
+
+def spread_sample(n_rows: int) -> Integers:
+    """Take all the rows, or one from each of `MAX_SAMPLE` stretches. The rule needs no seed."""
+    if n_rows <= MAX_SAMPLE:
+        return np.arange(n_rows)
+    bounds = np.arange(MAX_SAMPLE + 1) * n_rows // MAX_SAMPLE
+    return bounds[:-1] + np.random.default_rng(0x5A3B1E).integers(np.diff(bounds))
