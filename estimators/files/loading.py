@@ -1,7 +1,7 @@
 """Open a model file, building only the classes that are listed here."""
 
-import os
 from collections.abc import Iterable
+from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
@@ -23,6 +23,7 @@ from .container import read_tree
 from .limits import MAX_BYTES, Budget
 from .migrations import upgrade
 from .registry import register
+from .saving import File, check_file
 from .tree import Unpacker
 
 # Public classes go by their public names, which are as stable as the API.
@@ -46,17 +47,15 @@ register(
 )
 
 
-def load(
-    path: str | os.PathLike[str], *, classes: Iterable[type] = (), max_bytes: int = MAX_BYTES
-) -> Any:
+def load(path: File, *, classes: Iterable[type] = (), max_bytes: int = MAX_BYTES) -> Any:
     """Open a file that an estimator's `save` wrote, in this release or an earlier one.
 
     Nothing in the file is run as code.
 
     Parameters
     ----------
-    path : str or path-like
-        The file.
+    path : str, path-like or binary file
+        The file. An open one is read from its position to its end, and left open.
     classes : list of type, optional
         Your own subclasses that the model holds, such as a head or a schedule.
     max_bytes : int, default=4 GiB
@@ -74,14 +73,16 @@ def load(
     OSError
         If it cannot be read.
     """
-    name, own = os.fsdecode(path), _by_name(classes)
+    source, own = check_file(path), _by_name(classes)
     if not (rule := Integer(0)).accepts(max_bytes):
         raise ValueError(f"max_bytes must be {rule.describe()}, got {max_bytes!r}.")
-    with open(name, "rb") as stream:
+    with open(source, "rb") if isinstance(source, str) else nullcontext(source) as stream:
         try:
             return _read_model(stream, own, Budget(max_bytes))
+        except ModuleNotFoundError as error:
+            raise ValueError(f"Cannot load {source!r}: its values need {error.name}.") from error
         except Exception as error:  # a wrong tree can fail in any way as it is taken apart
-            raise ValueError(f"Cannot load {name!r}: {_describe(error)}.") from error
+            raise ValueError(f"Cannot load {source!r}: {_describe(error)}.") from error
 
 
 def _read_model(stream: Any, own: dict[str, type], budget: Budget) -> Estimator:

@@ -1,24 +1,43 @@
 """From an estimator to a file, or to what a pickle carries."""
 
 import os
-from typing import Any
+from io import TextIOBase
+from typing import IO, Any, TypeAlias
 
 from .atomic import write_atomically
 from .container import write_tree
 from .migrations import current_version, upgrade
 from .tree import Packer, PicklePacker, PickleUnpacker
 
+File: TypeAlias = str | os.PathLike[str] | IO[bytes]
 
-def save_model(model: object, path: str | os.PathLike[str]) -> None:
+
+def check_file(path: File) -> str | IO[bytes]:
+    """Return a path as a string, or an open binary file as it is."""
+    if isinstance(path, str | os.PathLike):
+        return os.fsdecode(path)
+    if isinstance(path, TextIOBase) or not (hasattr(path, "read") or hasattr(path, "write")):
+        raise TypeError(
+            "path must be a path or a file opened in binary mode, such as io.BytesIO, "
+            f"got {type(path).__name__}."
+        )
+    return path
+
+
+def save_model(model: object, path: File) -> None:
     """Write a model. The disk is not touched until all of it is known to be fit for a file."""
-    target = os.fsdecode(path)
+    target = check_file(path)
     try:
         parts = write_tree(Packer().pack(model), current_version())
     except (TypeError, ValueError) as error:
         kind = TypeError if isinstance(error, TypeError) else ValueError
         cause = str(error).removesuffix(".")
         raise kind(f"Cannot save this {type(model).__name__}: {cause}.") from error
-    write_atomically(target, parts)
+    if isinstance(target, str):
+        write_atomically(target, parts)
+    else:
+        for part in parts:
+            target.write(part)
 
 
 def reduce_model(model: object) -> tuple[Any, ...]:

@@ -20,6 +20,7 @@ from sklearn import model_selection
 from sklearn.utils.metadata_routing import MetadataRequest  # type: ignore[attr-defined]
 
 from ..typing import Array
+from .pandas_values import build_pandas_value, is_pandas_value, spell_pandas_value
 from .planes import DTYPES
 
 BIT_GENERATORS = ("MT19937", "PCG64", "PCG64DXSM", "Philox", "SFC64")
@@ -38,7 +39,7 @@ DATE, CLOCK = (
 class Spelling(NamedTuple):
     """How the values of one class become lists of simpler values, and come back."""
 
-    kind: type
+    kind: type | None  # None for classes of a library that may not be installed
     spell: Callable[[Any], list[Any]]
     build: Callable[[list[Any]], Any]
 
@@ -177,6 +178,8 @@ def name_of_spelling(value: Any) -> str | None:
         return {"O": "objects", "T": "texts"}.get(value.dtype.kind)
     if isinstance(value, np.generic):
         return "scalar"
+    if is_pandas_value(value):
+        return "pandas"
     return "dtype" if isinstance(value, np.dtype) else _NAMES.get(type(value))
 
 
@@ -213,6 +216,7 @@ SPELLINGS: dict[str, Spelling] = {
         lambda array: [{name: array[name] for name in array.dtype.names}],
         _build_columns,
     ),
+    "pandas": Spelling(None, spell_pandas_value, build_pandas_value),
     "RandomState": Spelling(
         np.random.RandomState,
         lambda generator: _spell_random(generator.get_state(legacy=False)),

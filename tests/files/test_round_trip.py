@@ -4,6 +4,7 @@ import copy
 import datetime as dt
 import enum
 import pickle
+import sys
 from collections import Counter, OrderedDict, defaultdict
 from decimal import Decimal
 from fractions import Fraction
@@ -172,7 +173,7 @@ def holding_itself():
         (defaultdict(int), "defaultdict"),
         (np.ones(2, complex), "dtype complex128"),
         (np.complex64(1), "dtype complex64"),
-        (pd.Timestamp(0), "Timestamp"),
+        (pd.DateOffset(days=1), "DateOffset"),
         (holding_itself(), "holds itself"),
     ],
 )
@@ -236,3 +237,27 @@ def test_ftrl_with_l1_gives_small_files(tmp_path):
     assert (tmp_path / "whole").stat().st_size < 11 * len(np.unique(columns))
     assert (tmp_path / "pruned").stat().st_size < 2500
     assert_array_equal(load(tmp_path / "pruned").predict_raw(rows), model.predict_raw(rows))
+
+
+DAYS = pd.to_datetime(np.arange(len(X)) % 3, unit="D") + pd.Timedelta(1, "ns")
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        pd.cut(np.arange(len(X)), 3),
+        pd.cut(DAYS, 2),
+        pd.cut(DAYS - DAYS[0], 2, right=False),
+        DAYS.tz_localize(ZoneInfo("Asia/Kolkata")),
+        DAYS.to_period("D"),
+    ],
+)
+def test_labels_that_pandas_makes(labels, tmp_path, monkeypatch):
+    model = SDCAClassifier().fit(X, pd.Series(labels))
+    model.save(tmp_path / "model")
+    loaded = load(tmp_path / "model")
+    assert list(loaded.classes_) == list(model.classes_)
+    assert list(map(str, loaded.predict(X))) == list(map(str, model.predict(X)))
+    monkeypatch.setitem(sys.modules, "pandas", None)
+    with pytest.raises(ValueError, match="need pandas"):
+        load(tmp_path / "model")

@@ -1,5 +1,6 @@
 """`save` treats the path as `open` would, but never leaves half a file."""
 
+import io
 import os
 import stat
 
@@ -20,6 +21,22 @@ def test_exactly_the_path_given(model, tmp_path, name, kind):
     model.save(kind(tmp_path / name))
     assert os.listdir(tmp_path) == [name]
     assert load(kind(tmp_path / name)).objective_ == model.objective_
+
+
+def test_an_open_file_gets_the_same_bytes(model, tmp_path):
+    model.save(stream := io.BytesIO())
+    model.save(tmp_path / "model")
+    assert stream.getvalue() == (tmp_path / "model").read_bytes()
+    stream.seek(0)
+    assert load(stream).objective_ == model.objective_
+    assert not stream.closed
+
+
+@pytest.mark.parametrize("file", [io.StringIO(), b"\x89HEADWD\n\0", None, 1])
+def test_what_is_no_path_or_binary_file_is_refused(model, file):
+    for use in (model.save, load):
+        with pytest.raises(TypeError, match="binary mode"):
+            use(file)
 
 
 def test_links_are_followed_and_modes_kept(model, tmp_path):
@@ -70,6 +87,6 @@ def test_bad_paths(model, tmp_path):
             call(tmp_path / "absent" / "model")
         with pytest.raises(IsADirectoryError):
             call(tmp_path)
-        with pytest.raises(TypeError, match="PathLike"):
+        with pytest.raises(TypeError, match="must be a path"):
             call(1)
     assert not os.listdir(tmp_path)
