@@ -24,7 +24,8 @@ class Exportable(Estimator):
 
         A model fitted on an array has one input, `X`. One fitted on a frame has an input of shape
         (n_rows, 1) for each column, under its name. Text is fed as strings, and datetimes and
-        durations as float64 seconds. A missing number is NaN.
+        durations as float64 seconds. A missing number is NaN, and a missing string is any that is
+        no level, such as the one under "missing_text" in the metadata.
 
         Parameters
         ----------
@@ -51,7 +52,7 @@ class Exportable(Estimator):
         if (position := self._schema.offset_position) is not None:
             raw += columns.numbers([position]) * self.head_.offset_mask
         outputs = self._output_nodes(graph, columns, raw)
-        return graph.finish(type(self).__name__, outputs, describe(self.head_))
+        return graph.finish(type(self).__name__, outputs, describe(self.head_) | columns.describe())
 
     def _output_nodes(
         self, graph: "Graph", columns: "Columns", raw: "Value"

@@ -54,6 +54,15 @@ class Columns:
             self._codes[position] = values.position_in(self.schema.levels[position].astype(dtype))
         return self._codes[position]
 
+    def describe(self) -> dict[str, str]:
+        """Return the metadata that tells how to feed a gap, since a string tensor has no null."""
+        texts = [j for j in self.schema.levels if self._types[j] == TEXT]
+        taken = {level for j in texts for level in self.schema.levels[j].tolist()}
+        gap = ""
+        while gap in taken:
+            gap += "?"
+        return {"missing_text": gap} if texts else {}
+
     def _column(self, position: int) -> Value:
         return self._inputs[position] if self._matrix is None else self._matrix.take([position])
 

@@ -10,8 +10,8 @@ from .graph import Graph, Value
 
 def linear_scores(graph: Graph, columns: Columns, coef: Floats, intercept: Floats) -> Value:
     """Multiply the numbers by their coefficients, and look up that of each level."""
-    schema, raw = columns.schema, graph.constant(intercept)
-    starts, weights = column_starts(schema), coef.T.copy()
+    schema, raw = columns.schema, graph.constant(intercept.astype(np.float64))
+    starts, weights = column_starts(schema), coef.T.astype(np.float64, order="C")
     if schema.offset_position is not None:
         weights[starts[schema.offset_position]] = 0
     if numeric := [j for j in range(schema.n_columns) if j not in schema.levels]:

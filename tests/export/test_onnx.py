@@ -27,7 +27,8 @@ CLASSIFIERS = [hw.BoostedTreesClassifier(**TREES), hw.SDCAClassifier(), hw.Onlin
 def feeds(proto, X):
     """Feed X as the documentation says."""
     if len(proto.graph.input) == X.shape[1]:
-        parts = [as_fed(column).to_frame() for _, column in pd.DataFrame(X).items()]
+        gap = {entry.key: entry.value for entry in proto.metadata_props}.get("missing_text")
+        parts = [as_fed(column, gap).to_frame() for _, column in pd.DataFrame(X).items()]
     else:
         parts = [X]
     return {
@@ -38,13 +39,13 @@ def feeds(proto, X):
     }
 
 
-def as_fed(column):
+def as_fed(column, gap):
     if column.dtype.kind in "mM":
         zero = pd.Timestamp(0, tz=column.dt.tz) if column.dtype.kind == "M" else pd.Timedelta(0)
         return (column - zero) / pd.Timedelta(seconds=1)
     if column.dtype == "category":
         column = pd.Series(column.tolist())
-    return column.fillna("") if column.dtype == "str" else column
+    return column.fillna(gap) if column.dtype == "str" else column
 
 
 def run(proto, X):
@@ -273,3 +274,16 @@ def test_refusals():
 def test_importing_the_package_imports_no_extra():
     script = "import sys, headwood; assert not {'onnx', 'matplotlib'} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+@pytest.mark.parametrize("model", REGRESSORS)
+def test_a_gap_differs_from_an_empty_string(model):
+    X = pd.DataFrame({"text": pd.Series(["", "?", None, "a"] * 50, dtype="str")})
+    check(clone(model).fit(X, np.arange(200) % 4), X)
+
+
+def test_coefficients_that_were_set_in_single_precision():
+    X, y = smooth(100)
+    model = hw.SDCARegressor().fit(X, y)
+    model.coef_, model.intercept_ = model.coef_.astype(np.float32), np.float32(1)
+    check(model, X)
