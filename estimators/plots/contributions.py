@@ -10,12 +10,11 @@ from numpy.typing import ArrayLike
 from scipy.sparse import issparse
 from sklearn.utils import _safe_indexing, indexable
 
-from ..contributions import column_names
 from ..inputs.columns import as_array, is_missing
 from ..inputs.frames import is_frame
-from ..inputs.source import open_source
 from ..typing import Features
 from .base import FALL, NEUTRAL, PLAIN, RISE, Display, check_position, largest, name_output, shorten
+from .wrappers import unwrap
 
 
 class ContributionDisplay(Display):
@@ -65,7 +64,7 @@ class ContributionDisplay(Display):
         Parameters
         ----------
         estimator : estimator
-            Any fitted one with `predict_contributions`.
+            A fitted model, or a pipeline or search that ends in one.
         X : array-like, sparse matrix or data frame of shape (n_rows, n_features)
             Rows with the columns seen at fit.
         row : int, default=0
@@ -77,15 +76,16 @@ class ContributionDisplay(Display):
         ax : matplotlib.axes.Axes, optional
             Where to draw; by default, a new figure.
         """
-        row = check_position("row", row, open_source(X).n_rows)
-        one = _safe_indexing(indexable(X)[0], [row])
+        X = indexable(X)[0]
+        row = check_position("row", row, X.shape[0] if hasattr(X, "shape") else len(X))
+        estimator, one, names = unwrap(estimator, _safe_indexing(X, [row]))
         terms = np.atleast_2d(estimator.predict_contributions(one)[0])
         if output is None:
             output = int(terms.sum(axis=1).argmax()) if hasattr(estimator, "classes_") else 0
         output = check_position("output", output, len(terms))
         return cls(
             contributions=terms[output],
-            feature_names=column_names(estimator._schema),
+            feature_names=names,
             feature_values=_cells(one),
             score_name="Raw score" + name_output(estimator, output),
         ).plot(ax, max_features=max_features)

@@ -6,9 +6,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
-from sklearn.utils.validation import check_is_fitted
 
 from .base import FALL, NEUTRAL, RISE, Display
+from .wrappers import unwrap
 
 
 class TrainingCurveDisplay(Display):
@@ -47,7 +47,7 @@ class TrainingCurveDisplay(Display):
 
         Where trees were trained again on all the rows, these are the curves of the pilot fit.
         """
-        check_is_fitted(estimator)
+        estimator = unwrap(estimator).model
         train = getattr(estimator, "train_score_", np.empty(0))
         validation = getattr(estimator, "validation_score_", np.empty(0))
         if not len(train) and not len(validation):
@@ -99,7 +99,7 @@ class DualityGapDisplay(Display):
     @classmethod
     def from_estimator(cls, estimator: Any, *, ax: Axes | None = None) -> Self:
         """Plot the `gap_history_` of a fitted SDCA model."""
-        check_is_fitted(estimator)
+        estimator = unwrap(estimator).model
         if not hasattr(estimator, "gap_history_"):
             raise ValueError(f"{type(estimator).__name__} has no duality gap; only SDCA has one.")
         return cls(gaps=estimator.gap_history_, tol=estimator.tol).plot(ax)

@@ -6,11 +6,10 @@ from typing import Any, Self
 import numpy as np
 from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
-from sklearn.utils.validation import check_is_fitted
 
-from ..contributions import column_names
 from ..typing import Features
 from .base import FALL, PLAIN, Display, largest, shorten
+from .wrappers import unwrap
 
 
 class ImportanceDisplay(Display):
@@ -55,7 +54,7 @@ class ImportanceDisplay(Display):
         Parameters
         ----------
         estimator : estimator
-            Any with `predict_contributions` if X is given, and otherwise trees.
+            A fitted model, or a pipeline or search that ends in one. Only trees need no X.
         X : array-like, sparse matrix or data frame, optional
             With rows, a column's importance is the mean distance of its contributions from
             their mean, averaged over the outputs. Without, it is `feature_importances_`.
@@ -64,7 +63,7 @@ class ImportanceDisplay(Display):
         ax : matplotlib.axes.Axes, optional
             Where to draw; by default, a new figure.
         """
-        check_is_fitted(estimator)
+        estimator, X, names = unwrap(estimator, X)
         if X is not None:
             terms = estimator.predict_contributions(X)[..., :-1]
             if not len(terms):
@@ -76,7 +75,6 @@ class ImportanceDisplay(Display):
             importances, measure = estimator.feature_importances_, "Share of the splits' gain"
         else:
             raise ValueError(f"The importances of {type(estimator).__name__} need rows. Pass X.")
-        names = column_names(estimator._schema)
         display = cls(importances=importances, feature_names=names, measure_name=measure)
         return display.plot(ax, max_features=max_features)
 

@@ -6,15 +6,14 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
-from sklearn.utils.validation import check_is_fitted
 
 from ..boosting.branches import link_nodes, sum_below
 from ..boosting.forest import Forest
-from ..contributions import column_names
 from ..inputs import Schema
 from ..parameters import Integer
 from ..typing import Floats, Mask
 from .base import NEUTRAL, PLAIN, Display, check_position, name_output, shorten
+from .wrappers import unwrap
 
 FONT_SIZE = 8
 CHARACTER, LINE = 0.066, 0.15  # in inches, at that size
@@ -65,7 +64,7 @@ class TreeDisplay(Display):
         Parameters
         ----------
         estimator : BoostedTreesClassifier or BoostedTreesRegressor
-            The model.
+            The model, or a pipeline or search that ends in it.
         round : int, default=0
             The round that grew the tree.
         output : int, default=0
@@ -75,7 +74,7 @@ class TreeDisplay(Display):
         ax : matplotlib.axes.Axes, optional
             Where to draw; by default, a new figure that is large enough for the tree.
         """
-        check_is_fitted(estimator)
+        estimator, _, names = unwrap(estimator)
         if not hasattr(estimator, "_forest"):
             raise ValueError(f"{type(estimator).__name__} has no trees.")
         if not Integer(0, None, also=(None,)).accepts(max_depth):
@@ -83,7 +82,7 @@ class TreeDisplay(Display):
         forest = estimator._forest
         round = check_position("round", round, forest.n_rounds)
         output = check_position("output", output, len(forest.baseline))
-        nodes = _read_tree(forest, estimator._schema, round, output, max_depth)
+        nodes = _read_tree(forest, estimator._schema, names, round, output, max_depth)
         title = f"What round {round} adds to the raw score{name_output(estimator, output)}"
         return cls(nodes=nodes, title=title).plot(ax)
 
@@ -136,12 +135,17 @@ def _lay_out(nodes: list[Node]) -> tuple[Floats, Floats, Floats, Mask]:
 
 
 def _read_tree(
-    forest: Forest, schema: Schema, round: int, output: int, max_depth: int | None
+    forest: Forest,
+    schema: Schema,
+    names: Sequence[str],
+    round: int,
+    output: int,
+    max_depth: int | None,
 ) -> list[Node]:
     roots, children = link_nodes(forest)
     values = forest.weights[round] * forest.values[:, output % forest.width]
     at_leaves = np.column_stack([forest.counts, forest.counts * values, np.ones(len(values))])
-    sums, names = sum_below(roots, children, at_leaves), column_names(schema)
+    sums = sum_below(roots, children, at_leaves)
     nodes: list[Node] = []
     waiting = [(roots[round * forest.trees_per_round + output // forest.width], -1, 0)]
     while waiting:

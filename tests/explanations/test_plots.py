@@ -9,6 +9,11 @@ import polars as pl
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
+from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.linear_model import Ridge
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 
 import headwood as hw
 from headwood.plots import (
@@ -154,3 +159,25 @@ def test_refusals():
         with pytest.raises(ValueError, match=cause):
             display.from_estimator(*arguments, **options)
     assert not plt.get_fignums()
+
+
+def test_models_inside_pipelines_and_searches():
+    texts, y = ["good film", "bad film", "good", "so bad"] * 20, [1, 0] * 40
+    trees = hw.BoostedTreesClassifier(max_iter=3, min_samples_leaf=2, early_stopping=True)
+    search = GridSearchCV(make_pipeline(CountVectorizer(), trees), {}, cv=2).fit(texts, y)
+    words, model = search.best_estimator_
+    display = ContributionDisplay.from_estimator(search, texts, row=3)
+    assert_allclose(display.contributions, model.predict_contributions(words.transform(texts))[3])
+    assert {"so = 1", "good = 0"} <= set(drawn_texts(display))
+    for display in TreeDisplay.from_estimator(search), ImportanceDisplay.from_estimator(search):
+        assert {"good", "bad"} & set(" ".join(drawn_texts(display)).split())
+    assert_array_equal(TrainingCurveDisplay.from_estimator(search).train, -model.train_score_)
+
+
+def test_steps_that_name_no_columns_and_models_that_are_not_ours():
+    X, y = smooth(100)
+    pipeline = make_pipeline(FunctionTransformer(np.negative), hw.SDCARegressor()).fit(X, y)
+    assert ImportanceDisplay.from_estimator(pipeline, X).feature_names[0] == "x0"
+    assert_array_equal(DualityGapDisplay.from_estimator(pipeline).gaps, pipeline[-1].gap_history_)
+    with pytest.raises(TypeError, match="got Ridge"):
+        ImportanceDisplay.from_estimator(make_pipeline(Ridge()).fit(X, y), X)
