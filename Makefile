@@ -4,14 +4,15 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 TYPED := build/typed/headwood
 SOURCES := pyproject.toml setup.py $(shell find _core -name '*.pyx' -o -name '*.pxd' -o -name '*.h')
+PYTEST = $(BIN)/python -m pytest --numprocesses auto --dist worksteal
 
-.PHONY: quickstart test lint clean
+.PHONY: quickstart test lint docs sanitize clang aarch64 clean
 
 quickstart: $(VENV)/.built
 	$(BIN)/python examples/quickstart.py
 
 test: $(VENV)/.built $(VENV)/.extra-test
-	$(BIN)/python -m pytest
+	$(PYTEST) $(TESTS)
 
 lint: $(VENV)/.extra-lint
 	$(BIN)/ruff check .
@@ -21,6 +22,39 @@ lint: $(VENV)/.extra-lint
 	rm -rf $(TYPED) && mkdir -p $(TYPED)
 	cp -R estimators/. _core $(TYPED)
 	$(BIN)/mypy --strict $(TYPED)
+
+docs: $(VENV)/.built $(VENV)/.extra-docs
+	$(BIN)/sphinx-build -q docs/api build/api
+
+# The next three build a whole package in build/<target>/, which PYTHONPATH then puts first.
+BUILD_APART = $(BIN)/python setup.py --quiet build --build-lib build/$@ \
+	--build-temp build/$@/objects egg_info --egg-base build/$@
+sanitize clang: export PYTHONPATH = $(abspath build/$@)
+
+SANITIZERS := -fsanitize=address,undefined,float-cast-overflow
+LEVELS = $$($(BIN)/python -c "from headwood._core import dispatch; print(*dispatch.available_levels())")
+ROUNDS = 2000
+# Python itself is not instrumented, so the runtime is preloaded, and with it the C++ library whose
+# exceptions it intercepts. Python does not free everything at exit, so leaks are not reported.
+SANITIZED = LD_PRELOAD="$$(gcc -print-file-name=libasan.so) $$(gcc -print-file-name=libstdc++.so)" \
+	ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1:abort_on_error=1 \
+	UBSAN_OPTIONS=halt_on_error=1:print_stacktrace=1:abort_on_error=1
+
+sanitize: $(VENV)/.extra-test
+	CC=gcc LDFLAGS=$(SANITIZERS) HEADWOOD_BUILD_FLAGS="-O1 -g1 -fno-wrapv $(SANITIZERS)" $(BUILD_APART)
+	set -e; levels="$(LEVELS)"; for level in $$levels; do \
+		export HEADWOOD_SIMD=$$level; echo "Level $$level"; \
+		$(SANITIZED) $(PYTEST) --capture=sys -k "not other_levels and not dask" $(TESTS); \
+		$(SANITIZED) $(BIN)/python -m tests.fuzz files --rounds $(ROUNDS); \
+		$(SANITIZED) $(BIN)/python -m tests.fuzz sparse --rounds $(ROUNDS); \
+	done
+
+clang: $(VENV)/.extra-test
+	CC=clang $(BUILD_APART)
+	$(PYTEST) $(TESTS)
+
+aarch64: $(VENV)/.extra-test
+	CC=aarch64-linux-gnu-gcc HEADWOOD_BUILD_LEVELS=portable SETUPTOOLS_EXT_SUFFIX=.so $(BUILD_APART)
 
 clean:
 	rm -rf $(VENV) build dist *.egg-info _core/compiled
@@ -36,7 +70,8 @@ $(VENV)/.built: $(SOURCES) | $(BIN)/python
 
 # Asking pip for ".[extra]" would compile the package again, so list the requirements instead.
 $(VENV)/.extra-%: pyproject.toml | $(BIN)/python
-	$(BIN)/python -c "import tomllib; project = tomllib.load(open('$<', 'rb'))['project']; \
-	print(*project['dependencies'], *project['optional-dependencies']['$*'], sep='\n')" > $@.txt
+	$(BIN)/python -c "import tomllib; file = tomllib.load(open('$<', 'rb')); \
+	print(*file['build-system']['requires'], *file['project']['dependencies'], \
+	*file['project']['optional-dependencies']['$*'], sep='\n')" > $@.txt
 	$(BIN)/python -m pip install --requirement $@.txt
 	touch $@

@@ -32,6 +32,7 @@ FLAGS = [
     "-Wno-attributes",
     "-Wno-psabi",
 ]
+LAST_FLAGS = os.environ.get("HEADWOOD_BUILD_FLAGS", "").split()  # unlike CFLAGS, these overrule
 LEVELS = {"portable": []}
 if platform.machine().lower() in ("x86_64", "amd64"):
     LEVELS["avx2"] = ["-mavx2", "-mfma", "-mbmi", "-mbmi2", "-mpopcnt", "-mprfchw"]
@@ -58,9 +59,8 @@ def translate():
 
 def extension(name, source, flags):
     headers = [header.as_posix() for header in Path("_core").glob("*.h")]
-    return Extension(
-        name, [str(source)], ["_core"], depends=headers, extra_compile_args=[*FLAGS, *flags]
-    )
+    flags = [*FLAGS, *flags, *LAST_FLAGS]
+    return Extension(name, [str(source)], ["_core"], depends=headers, extra_compile_args=flags)
 
 
 def builds(module):

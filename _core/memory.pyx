@@ -7,6 +7,16 @@ import math
 
 import numpy as np
 
+cdef extern from *:
+    """
+    #ifdef __SANITIZE_ADDRESS__
+    #define ALIGNMENT_SLACK 0 /* which would hide an overrun from the sanitizer */
+    #else
+    #define ALIGNMENT_SLACK 63
+    #endif
+    """
+    const Py_ssize_t ALIGNMENT_SLACK
+
 
 cdef class Memory:
     """The owner of a kernel's arrays: its pointers are good for as long as it lives."""
@@ -37,8 +47,8 @@ cdef object aligned_empty(tuple shape):
 
 
 cdef object aligned_by(allocate, tuple shape, dtype):
-    padded = allocate(math.prod(shape) * np.dtype(dtype).itemsize + 63, np.uint8)
-    return np.ndarray(shape, dtype, padded, -<size_t>address(padded) & 63)
+    padded = allocate(math.prod(shape) * np.dtype(dtype).itemsize + ALIGNMENT_SLACK, np.uint8)
+    return np.ndarray(shape, dtype, padded, -<size_t>address(padded) & ALIGNMENT_SLACK)
 
 
 cdef void* address(object array) except? NULL:

@@ -11,7 +11,7 @@ from headwood import SIMD_LEVEL
 from headwood._core.dispatch import available_levels
 
 ROOT = Path(__file__).parents[1]
-KERNEL_TESTS = ["losses", "boosting", "linear", "optimizers", "online"]
+KERNEL_TESTS = ["losses", "boosting", "linear", "optimizers", "online", "bayes", "uncertainty"]
 DIGEST = """
 import hashlib, headwood, numpy as np
 from tests.boosting.samples import frame, mixed
@@ -46,9 +46,10 @@ def run(level, *arguments):
     )
 
 
+@pytest.mark.parametrize("folder", KERNEL_TESTS)
 @pytest.mark.parametrize("level", [level for level in available_levels() if level != SIMD_LEVEL])
-def test_the_kernel_tests_pass_at_the_other_levels(level):
-    result = run(level, "-m", "pytest", "-qx", *(f"tests/{folder}" for folder in KERNEL_TESTS))
+def test_the_kernel_tests_pass_at_the_other_levels(level, folder):
+    result = run(level, "-m", "pytest", "-qx", f"tests/{folder}")
     assert result.returncode == 0, result.stdout[-5000:]
 
 
