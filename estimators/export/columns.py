@@ -61,7 +61,7 @@ class Columns:
         gap = ""
         while gap in taken:
             gap += "?"
-        return {"missing_text": gap} if texts else {}
+        return {"missing_text": gap}
 
     def _column(self, position: int) -> Value:
         return self._inputs[position] if self._matrix is None else self._matrix.take([position])
