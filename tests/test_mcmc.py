@@ -42,13 +42,17 @@ def test_state_as_a_list(density):
 
 
 def test_many_chains_from_afar():
-    start = 3 + np.random.default_rng(0).normal(size=(300, 2))
-    run = metropolis_hastings(unit_normal, start, uniform_proposal(1.0), 1000, 0)
-    np.testing.assert_allclose(run.samples[200:].mean(axis=(0, 1)), 0, atol=0.025)
-    # The final states are 300 draws, so even exact ones meet these bounds for only most seeds.
+    """Even exact draws meet the bounds for 300 states only four times in five, so try 30 sets."""
+    start = 3 + np.random.default_rng(0).normal(size=(30 * 300, 2))
+    run = metropolis_hastings(unit_normal, start, uniform_proposal(1.0), 200, 0)
     assert np.abs(np.diff(run.samples, axis=0)).max() <= 1
-    np.testing.assert_allclose(run.samples[-1].mean(axis=0), 0, atol=0.1)
-    np.testing.assert_allclose(np.cov(run.samples[-1].T), np.eye(2), atol=0.2)
+    np.testing.assert_allclose(run.samples[-1].mean(axis=0), 0, atol=0.04)
+    np.testing.assert_allclose(np.cov(run.samples[-1].T), np.eye(2), atol=0.06)
+    is_near = [
+        np.abs(states.mean(axis=0)).max() < 0.1 and np.abs(np.cov(states.T) - np.eye(2)).max() < 0.2
+        for states in np.split(run.samples[-1], 30)
+    ]
+    assert sum(is_near) >= 17
     np.testing.assert_array_equal(run.log_densities, unit_normal(run.samples))
 
 

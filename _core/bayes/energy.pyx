@@ -22,6 +22,7 @@ cdef enum:
     MIN_BLOCK_ROWS = 16
     MAX_PARTS = 32
     PART_WORK = 1 << 14  # products, that repay handing a part to a thread
+    SUM_WORK = 16  # and that repay clearing and adding up each number of its sums
     SIGNAL_WORK = 1 << 24  # products between two looks for Ctrl-C
 
 
@@ -48,7 +49,8 @@ cdef class Energy:
         self.precision = <double*>memory.hold(precision, np.float64)
         self.prior_mean = <double*>memory.hold(mean, np.float64)
         self.n_outputs, self.size = y.shape[1], len(precision)
-        self.n_parts = max(1, min(work_of(self) // PART_WORK, self.X.n_rows // 128, MAX_PARTS))
+        cdef Py_ssize_t part_work = max(PART_WORK, SUM_WORK * self.size)
+        self.n_parts = max(1, min(work_of(self) // part_work, self.X.n_rows // 128, MAX_PARTS))
         self.n_threads = min(n_threads, self.n_parts)
         self.block_size = max(BLOCK_CELLS, MIN_BLOCK_ROWS * MAX_POINTS * self.n_outputs)
         self.table = <double*>memory.zeros(8 * MAX_POINTS * self.size)

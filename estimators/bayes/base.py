@@ -32,8 +32,9 @@ from ..mcmc.diagnostics import MIN_DRAWS
 from ..optimizers import SGLD, VariationalSGD
 from ..parameters import Either, Flag, Instance, Integer, Number, Rule, check_parameters
 from ..threads import single_threaded_blas
-from ..typing import Array, Features, Floats, Integers, Mask, Target, Weights
+from ..typing import Array, Features, Floats, Integers, Target, Weights
 from .fitting import Draws, Model, Rows, Sampler
+from .posterior import MAX_DENSE
 from .run import Run
 from .standard import Prior, auto_prior
 
@@ -41,7 +42,6 @@ if TYPE_CHECKING:
     from ..export.columns import Columns
     from ..export.graph import Graph, Output, Value
 
-MAX_JOINT = 1500  # coefficients in one posterior: its curvature is a square of that side
 MAX_KEPT = 1 << 27  # numbers in the draws, which is 1 GiB
 MAX_R_HAT = 1.05
 MIN_ESS = 100
@@ -135,12 +135,15 @@ class BayesianModel(LinearContributions, LinearExport):
         """Give an array by chain, draw and output its public shape."""
         return draws
 
+    def _other_draws(self) -> Floats:
+        """Return what must have mixed beside the coefficients, by chain and draw."""
+        return self.intercept_samples_
+
     # Fitting.
 
     def _model(self, data: Labelled) -> Model:
         loss, widths = self._likelihood(), np.diff(column_starts(self._schema))
         columns = np.delete(np.arange(widths.sum()), offset_columns(self._schema))
-        is_level = np.isin(np.arange(len(widths)), list(self._schema.levels)).repeat(widths)
         n_outputs, per_output = data.targets.shape[1], len(columns) + bool(self.fit_intercept)
         n_joint = per_output * (n_outputs if isinstance(loss, Softmax) else 1)
         self._check_size(n_joint, per_output * n_outputs)
@@ -149,7 +152,7 @@ class BayesianModel(LinearContributions, LinearExport):
             head=self.head_,
             loss=loss,
             columns=columns,
-            prior=self._prior(is_level, columns),
+            prior=self._prior(np.arange(len(widths)).repeat(widths), columns),
             is_auto=isinstance(self.prior_scale, str),
             has_intercept=bool(self.fit_intercept),
             sampler=self._choose_sampler(loss, int(n_rows), n_joint),
@@ -159,23 +162,26 @@ class BayesianModel(LinearContributions, LinearExport):
     def _check_size(self, n_joint: int, n_all: int) -> None:
         if not n_joint:
             raise ValueError("There is nothing to draw: X has no feature, and fit_intercept=False.")
-        if n_joint > MAX_JOINT:
+        if n_joint > MAX_DENSE and isinstance(self.sampler, SGLD | VariationalSGD):
             raise ValueError(
-                f"{type(self).__name__} draws at most {MAX_JOINT} coefficients together, but the "
-                f"columns of X, their levels and any classes make {n_joint}. Use fewer columns or "
-                "levels, or the SDCA estimators, which have no such limit."
+                f"{type(self.sampler).__name__} draws at most {MAX_DENSE} coefficients together, "
+                f"but the columns of X, their levels and any classes make {n_joint}. Use "
+                "sampler='auto'."
             )
         if (n_kept := int(self.n_chains) * int(self.n_draws) * n_all) > MAX_KEPT:
             raise ValueError(
                 f"n_chains * n_draws * {n_all} coefficients is {n_kept} numbers, and the limit is "
-                f"{MAX_KEPT}. Lower n_draws."
+                f"{MAX_KEPT}. Lower n_draws to {MAX_KEPT // (int(self.n_chains) * n_all)}, or use "
+                "the SDCA estimators, which keep no draws."
             )
 
-    def _prior(self, is_level: Mask, columns: Integers) -> Prior:
+    def _prior(self, features: Integers, columns: Integers) -> Prior:
+        """Return the prior of some `columns` of the design, given the feature of each of all."""
         if isinstance(self.prior_scale, str):
             n_features = self.n_features_in_ - len(offset_columns(self._schema))
-            return auto_prior(is_level[columns], n_features)
-        scales, n_coefficients = read_floats(self.prior_scale, "prior_scale"), len(is_level)
+            is_level = np.isin(features[columns], list(self._schema.levels))
+            return auto_prior(is_level, features[columns], n_features)
+        scales, n_coefficients = read_floats(self.prior_scale, "prior_scale"), len(features)
         is_positive = (np.isfinite(scales) & (scales > 0)).all()
         if scales.shape not in ((), (n_coefficients,)) or not is_positive:
             raise ValueError(
@@ -189,7 +195,8 @@ class BayesianModel(LinearContributions, LinearExport):
             self.sampler.check()
             return copy(self.sampler)
         is_tall = n_rows >= max(TALL_ROWS, TALL_ROWS_PER_COEFFICIENT * n_joint)
-        return SGLD() if is_tall and not isinstance(loss, SquaredError) else MetropolisHastings()
+        suits_batches = is_tall and n_joint <= MAX_DENSE and not isinstance(loss, SquaredError)
+        return SGLD() if suits_batches else MetropolisHastings()
 
     def _rows(self, data: Labelled) -> Rows:
         table = data.table
@@ -206,8 +213,9 @@ class BayesianModel(LinearContributions, LinearExport):
         with feedback.steps(None, "step") as progress, np.errstate(all="ignore"):
             random = np.random.default_rng(self._seed())
 
-            def step(share: float | None) -> bool:
-                return progress.step(share=share and (len(draws) + share) * width / n_outputs)
+            def step(share: float | None, energy: Callable[[], float]) -> bool:
+                share = share and (len(draws) + share) * width / n_outputs
+                return progress.step(share=share, log_density=lambda: -energy())
 
             run = Run(int(self.n_chains), int(self.n_draws), random, step)
             for first in range(0, n_outputs, width):
@@ -227,7 +235,8 @@ class BayesianModel(LinearContributions, LinearExport):
     def _publish(self, draws: list[Draws], columns: Integers) -> None:
         intercept = np.concatenate([part.intercept for part in draws], axis=2)
         coef = np.ones((*intercept.shape, column_starts(self._schema)[-1]))  # 1 for an offset
-        coef[..., columns] = np.concatenate([part.coef for part in draws], axis=2)
+        for outputs, part in zip(np.split(coef, len(draws), axis=2), draws, strict=True):
+            outputs[..., columns] = part.coef
         self.coef_samples_, self.intercept_samples_ = self._shaped(coef), self._shaped(intercept)
         self.coef_ = self.coef_samples_.mean(axis=(0, 1))
         mean = self.intercept_samples_.mean(axis=(0, 1))
@@ -236,10 +245,9 @@ class BayesianModel(LinearContributions, LinearExport):
     def _diagnose(self) -> None:
         self.r_hat_ = split_r_hat(self.coef_samples_)
         self.ess_ = effective_sample_size(self.coef_samples_)
-        r_hat = max(self.r_hat_.max(initial=0), split_r_hat(self.intercept_samples_).max())
-        ess = min(
-            self.ess_.min(initial=np.inf), effective_sample_size(self.intercept_samples_).min()
-        )
+        others = self._other_draws()
+        r_hat = max(self.r_hat_.max(initial=0), split_r_hat(others).max())
+        ess = min(self.ess_.min(initial=np.inf), effective_sample_size(others).min())
         if r_hat > MAX_R_HAT or ess < MIN_ESS:
             is_exact = isinstance(self.sampler_, MetropolisHastings)
             warnings.warn(

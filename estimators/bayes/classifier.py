@@ -37,6 +37,7 @@ class BayesianLinearClassifier(Classifier, BayesianModel):
         The deviation of each coefficient's normal prior, whose mean is zero. "auto" is
         ``min(2.5, 5 / sqrt(n_features))`` for a level of a category, and that over the column's
         deviation for a number.
+        From 30 levels, a category's is lowered to fit how far its levels differ.
     fit_intercept : bool, default=True
         Whether to fit an intercept. Its prior is flat.
     n_chains : int, default=4

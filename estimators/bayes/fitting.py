@@ -1,7 +1,9 @@
 """From rows and targets to draws in the user's units, for outputs that share one posterior."""
 
 import warnings
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -14,11 +16,15 @@ from ..mcmc import MetropolisHastings
 from ..optimizers import SGLD, VariationalSGD
 from ..typing import Floats, Integers, Mask
 from . import gaussian
+from .arrow import ArrowFrame
+from .hamiltonian import sample_hamiltonian
 from .metropolis import sample_exactly
-from .posterior import Posterior, laplace, sdca_mode
+from .pooling import pooling_factors
+from .posterior import MAX_DENSE, Frame, Posterior, laplace, sdca_mode
 from .run import Run, StoppedError
 from .standard import Prior, Standard, standardise
 from .stochastic import sample_in_batches
+from .wide import NoisyChains, WideChains
 
 Sampler: TypeAlias = MetropolisHastings | SGLD | VariationalSGD
 
@@ -76,6 +82,8 @@ class Model:
             if isinstance(self.loss, Softmax):  # which ignores a shift of all the intercepts
                 precision[-1, np.argmax(rows.weights @ rows.y)] = 1
         posterior = self._posterior(standard, rows, precision, mean)
+        if not is_pinned.any():
+            standard, posterior = self._pool(standard, posterior, run)
         point = (mean if start is None else standard.from_user(*start)).ravel()
         if not is_pinned.any():
             point = sdca_mode(posterior, point, run.seed())
@@ -90,27 +98,44 @@ class Model:
         rows = rows._replace(y=((y - origin) / unit)[:, np.newaxis], offset=np.zeros_like(y))
         standard = self._standardise(rows, unit)
         posterior = self._posterior(standard, rows, *self._prior(standard, 1))
+        standard, posterior = self._pool(standard, posterior, run)
+        points, noise = self._sample_with_noise(posterior, run)
+        coef, intercept = _to_user(standard, points, 1)
+        coef *= unit
+        return Draws(coef, intercept * unit + origin, noise[..., np.newaxis] * unit)
+
+    def _pool(
+        self, standard: Standard, posterior: Posterior, run: Run
+    ) -> tuple[Standard, Posterior]:
+        if not self.prior.pooled:
+            return standard, posterior
+        standard = standard.narrowed(pooling_factors(posterior, self.prior.pooled, run))
+        return standard, replace(posterior, X=standard.X)
+
+    def _sample_with_noise(self, posterior: Posterior, run: Run) -> tuple[Floats, Floats]:
+        if posterior.size > MAX_DENSE and isinstance(self.sampler, MetropolisHastings):
+            if gaussian.has_few_rows(posterior):
+                return gaussian.draw_in_row_space(posterior, run)
+            chains = NoisyChains(posterior, self.sampler, run)
+            points = _unless_stopped(partial(sample_hamiltonian, chains), chains.frame, run)
+            return points, chains.noise_draws()
         expansion = gaussian.Expansion(posterior)
         noise = gaussian.draw_noise(expansion, run)
         if isinstance(self.sampler, MetropolisHastings):
-            points = gaussian.draw_points(expansion, noise, run)
-        else:
-            posterior = gaussian.at_mean_noise(posterior, noise)
-            points = self._sample(posterior, expansion.frame.centre, run)
-        coef, intercept = _to_user(standard, points, 1)
-        return Draws(coef * unit, intercept * unit + origin, noise[..., np.newaxis] * unit)
+            return gaussian.draw_points(expansion, noise, run), noise
+        posterior = gaussian.at_mean_noise(posterior, noise)
+        return self._sample(posterior, expansion.frame.centre, run), noise
 
     def _sample(self, posterior: Posterior, near_mode: Floats, run: Run) -> Floats:
+        if posterior.size > MAX_DENSE and isinstance(self.sampler, MetropolisHastings):
+            chains = WideChains(posterior, near_mode, self.sampler, run)
+            return _unless_stopped(partial(sample_hamiltonian, chains), chains.frame, run)
         frame = laplace(posterior, near_mode)
-        try:
-            if isinstance(self.sampler, MetropolisHastings):
-                return sample_exactly(posterior, frame, self.sampler, run)
-            return sample_in_batches(posterior, frame, self.sampler, run)
-        except StoppedError:
-            message = "Sampling was stopped, so the draws are of the normal curve at the mode."
-            warnings.warn(message, ConvergenceWarning, stacklevel=7)
-            shape = run.n_chains, run.n_draws, posterior.size
-            return frame.points(run.random.standard_normal(shape))
+        if isinstance(self.sampler, MetropolisHastings):
+            sample = partial(sample_exactly, posterior, frame, self.sampler, run)
+        else:
+            sample = partial(sample_in_batches, posterior, frame, self.sampler, run)
+        return _unless_stopped(sample, frame, run)
 
     def _standardise(self, rows: Rows, unit: float) -> Standard:
         prior = self.prior if self.is_auto else self.prior._replace(scales=self.prior.scales / unit)
@@ -132,6 +157,16 @@ class Model:
         """Mark the outputs that never vary, for which a flat prior would leave no posterior."""
         is_always = isinstance(self.loss, Logistic) & y.all(axis=0)
         return np.asarray((~y.any(axis=0) | is_always) & self.has_intercept)
+
+
+def _unless_stopped(sample: Callable[[], Floats], frame: Frame | ArrowFrame, run: Run) -> Floats:
+    try:
+        return sample()
+    except StoppedError:
+        message = "Sampling was stopped, so the draws are of the normal curve at the mode."
+        warnings.warn(message, ConvergenceWarning, stacklevel=8)
+        shape = run.n_chains, run.n_draws, len(frame.centre)
+        return frame.points(run.random.standard_normal(shape))
 
 
 def _to_user(standard: Standard, points: Floats, n_outputs: int) -> tuple[Floats, Floats]:

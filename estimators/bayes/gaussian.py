@@ -6,17 +6,19 @@ The target is in units of its own deviation, and the noise's prior is a standard
 """
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from scipy.linalg import eigh
 
 from ..linear.problem import check_finite
 from ..typing import Floats
-from .posterior import JITTER, Frame, Posterior, inverse_root
+from .posterior import JITTER, MAX_DENSE, Frame, Posterior, inverse_root
 from .run import Run
-from .standard import gram
+from .standard import dense, gram
 
 LOG_NOISE_RANGE = (-20.0, 5.0)  # the floor is reached only if the fit is exact
+MAX_CELLS = 1 << 26  # of X, which `draw_in_row_space` makes dense
 GRID_SIZE = 513
 NEGLIGIBLE = 30.0  # fall in log density, beyond which the grid need not reach
 ROUNDING = 1e-14  # of the products of columns, below which a direction counts as unseen
@@ -93,8 +95,33 @@ def draw_points(expansion: Expansion, noise: Floats, run: Run) -> Floats:
         normals = run.random.standard_normal(means.shape) @ expansion.turn
         positions = (means + normals / np.sqrt(precisions)) @ expansion.turn.T
         chains.append(expansion.frame.points(positions))
-        run.step(len(chains) / len(noise))  # too quick to be worth stopping
+        latest = at_mean_noise(expansion.posterior, chain[-1:])
+        energy = partial(latest.mean_energy, chains[-1][-1:])
+        run.step(len(chains) / len(noise), energy)  # too quick to be worth stopping
     return np.stack(chains)
+
+
+def has_few_rows(posterior: Posterior) -> bool:
+    """Tell whether `draw_in_row_space` is affordable."""
+    n_rows = len(posterior.y)
+    return n_rows <= MAX_DENSE and n_rows * posterior.size <= MAX_CELLS
+
+
+def draw_in_row_space(posterior: Posterior, run: Run) -> tuple[Floats, Floats]:
+    """Return points and their noise. Outside the span of the rows, the posterior is the prior."""
+    X, n_columns = dense(posterior.X), posterior.size - posterior.has_intercept
+    basis, triangle = np.linalg.qr(X[:, :n_columns].T)
+    rank = len(triangle)
+    precision = posterior.precision[n_columns - rank :]
+    reduced = np.ascontiguousarray(np.hstack([triangle.T, X[:, n_columns:]]))
+    expansion = Expansion(replace(posterior, X=reduced, precision=precision, mean=0 * precision))
+    noise = draw_noise(expansion, run)
+    seen = draw_points(expansion, noise, run)
+    points = run.random.standard_normal((*noise.shape, posterior.size))
+    points[..., n_columns:] = seen[..., rank:]
+    for chain, within in zip(points[..., :n_columns], seen[..., :rank], strict=True):
+        chain += (within - chain @ basis) @ basis.T
+    return points, noise
 
 
 def at_mean_noise(posterior: Posterior, noise: Floats) -> Posterior:

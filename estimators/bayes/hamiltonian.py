@@ -1,6 +1,7 @@
 """Hamiltonian proposals, and the warm-up that fits their frame, step and length."""
 
 import math
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 from scipy.linalg import cholesky, eigh, solve_triangular
@@ -8,6 +9,7 @@ from scipy.linalg import cholesky, eigh, solve_triangular
 from .._core.bayes import follow_orbits
 from ..mcmc import MetropolisHastings, effective_sample_size
 from ..typing import Floats
+from .arrow import ArrowFrame
 from .posterior import Frame, Posterior
 from .run import Run
 
@@ -19,19 +21,19 @@ WINDOW_SHARES = (0.15, 0.25, 0.4)  # of the warm-up, each followed by a new fram
 MIN_EFFICIENCY = 0.1  # effective draws for each draw, below which the run counts as more warm-up
 MAX_RUNS = 3
 
+AnyFrame = TypeVar("AnyFrame", Frame, ArrowFrame)
 
-def sample_hamiltonian(
-    posterior: Posterior, frame: Frame, settings: MetropolisHastings, run: Run
-) -> Floats:
+
+def sample_hamiltonian(chains: "Chains[Any]") -> Floats:
     """Return points of shape (n_chains, n_draws, size), all drawn under one fixed tuning."""
-    chains = _Chains(posterior, frame, settings, run)
+    settings, run = chains.settings, chains.run
     for share in WINDOW_SHARES:
         if n_moves := round(share * settings.n_warmup):
             chains.refit(chains.tune(n_moves))
     for attempt in range(MAX_RUNS):
         chains.tune(round((1 - sum(WINDOW_SHARES)) * settings.n_warmup))
         positions = chains.draw()
-        points = chains.frame.points(positions)
+        points: Floats = chains.frame.points(positions)
         efficiency = effective_sample_size(points).min() / (run.n_chains * run.n_draws)
         if efficiency >= MIN_EFFICIENCY or not settings.n_warmup or attempt == MAX_RUNS - 1:
             break
@@ -40,13 +42,14 @@ def sample_hamiltonian(
     return points
 
 
-class _Chains:
+class Chains(Generic[AnyFrame]):
     """Chains that start at the mode. Arrays of positions are by chain, move and coordinate."""
 
     def __init__(
-        self, posterior: Posterior, frame: Frame, settings: MetropolisHastings, run: Run
+        self, posterior: Posterior, frame: AnyFrame, settings: MetropolisHastings, run: Run
     ) -> None:
-        self.posterior, self.frame, self.settings, self.run = posterior, frame, settings, run
+        self.frame: AnyFrame = frame
+        self.posterior, self.settings, self.run = posterior, settings, run
         self.positions = np.zeros((run.n_chains, posterior.size))
         self.energies = posterior.energy.values(frame.points(self.positions))
         self.step, self.length, self.patience = QUARTER_TURN / 4, QUARTER_TURN, 1
@@ -68,6 +71,40 @@ class _Chains:
         return np.concatenate(visited, axis=1)
 
     def refit(self, visited: Floats) -> None:
+        """Fit the frame and the length of a move to some positions."""
+        raise NotImplementedError
+
+    def _span(self, widths: Floats) -> None:
+        """Make a move long enough for the wider of these variances, which are in the frame."""
+        self.length = QUARTER_TURN * math.sqrt(max(1.0, np.quantile(widths, 0.9)))
+
+    def _move(self, n_moves: int) -> tuple[Floats, float]:
+        """Return the positions after some moves, and their mean chance of acceptance."""
+        random = self.run.random
+        shape = (n_moves, self.run.n_chains)
+        length = self.length * self.patience
+        n_kicks = min(math.ceil(length / self.step), self.settings.max_steps)
+        angles = min(self.step, length / n_kicks) * random.uniform(1 - JITTER, 1 + JITTER, shape)
+        visited, chances = self._follow(
+            random.standard_normal((*shape, self.posterior.size)),
+            angles,
+            random.standard_exponential(shape),
+            n_kicks,
+        )
+        self.run.tick(None, self.energies.mean)
+        return visited.swapaxes(0, 1), float(chances.mean())
+
+    def _follow(
+        self, momenta: Floats, angles: Floats, allowances: Floats, n_kicks: int
+    ) -> tuple[Floats, Floats]:
+        """Make the moves that `follow_orbits` describes."""
+        raise NotImplementedError
+
+
+class DenseChains(Chains[Frame]):
+    """Compiled chains, in a frame that holds every correlation."""
+
+    def refit(self, visited: Floats) -> None:
         """Fit the frame to some positions, and the length to the widest coefficient in it."""
         positions = visited[:, visited.shape[1] // 8 :].reshape(-1, self.posterior.size)
         points, root = self.frame.points(positions), self.frame.root
@@ -77,27 +114,13 @@ class _Chains:
         self.frame = Frame(self.frame.points(middle), root @ stretch)
         moved = solve_triangular(stretch, (self.positions - middle).T, lower=True)
         self.positions = np.ascontiguousarray(moved.T)
-        widths = points.var(axis=0) / (self.frame.root**2).sum(axis=1)
-        self.length = QUARTER_TURN * math.sqrt(max(1.0, np.quantile(widths, 0.9)))
+        self._span(points.var(axis=0) / (self.frame.root**2).sum(axis=1))
 
-    def _move(self, n_moves: int) -> tuple[Floats, float]:
-        """Return the positions after some moves, and their mean chance of acceptance."""
-        random, shape = self.run.random, (n_moves, self.run.n_chains)
-        length = self.length * self.patience
-        n_kicks = min(math.ceil(length / self.step), self.settings.max_steps)
-        angles = min(self.step, length / n_kicks) * random.uniform(1 - JITTER, 1 + JITTER, shape)
-        visited, chances = follow_orbits(
-            self.posterior.energy,
-            *self.frame,
-            self.positions,
-            self.energies,
-            random.standard_normal((*shape, self.posterior.size)),
-            angles,
-            random.standard_exponential(shape),
-            n_kicks,
-        )
-        self.run.tick()
-        return visited.swapaxes(0, 1), float(chances.mean())
+    def _follow(
+        self, momenta: Floats, angles: Floats, allowances: Floats, n_kicks: int
+    ) -> tuple[Floats, Floats]:
+        state = self.posterior.energy, *self.frame, self.positions, self.energies
+        return follow_orbits(*state, momenta, angles, allowances, n_kicks)
 
 
 def _balanced_stretch(positions: Floats, slopes: Floats) -> Floats:

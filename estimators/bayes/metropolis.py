@@ -5,7 +5,7 @@ import numpy as np
 from .._core.bayes import walk_proposals
 from ..mcmc import MetropolisHastings, effective_sample_size
 from ..typing import Floats, Integers
-from .hamiltonian import sample_hamiltonian
+from .hamiltonian import DenseChains, sample_hamiltonian
 from .posterior import Frame, Posterior
 from .run import Run
 
@@ -29,7 +29,7 @@ def sample_exactly(
         # A long tail that the pilot missed holds a chain for many steps, and shows here.
         if effective_sample_size(points).min() >= MIN_EFFICIENCY * run.n_chains * run.n_draws:
             return points
-    return sample_hamiltonian(posterior, frame, settings, run)
+    return sample_hamiltonian(DenseChains(posterior, frame, settings, run))
 
 
 def _towards_mean(posterior: Posterior, frame: Frame, run: Run) -> Frame:
@@ -55,7 +55,8 @@ def _independent_chains(
     excess = -(freedom + size) / 2 * np.log1p((positions**2).sum(axis=2) / freedom)
     proposals = frame.points(positions)
     for chain in range(n_chains):
-        excess[chain] += posterior.energy.values(proposals[chain])
-        run.tick((chain + 1) / n_chains if n_chains > 1 else None)
+        energies = posterior.energy.values(proposals[chain])
+        excess[chain] += energies
+        run.tick((chain + 1) / n_chains if n_chains > 1 else None, energies.mean)
     excess[np.isnan(excess)] = np.inf
     return proposals, walk_proposals(excess, run.random.standard_exponential(shape))

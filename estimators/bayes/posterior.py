@@ -16,6 +16,7 @@ from ..linear.solve import solve
 from ..typing import Floats
 from .standard import dense, gram, row_blocks
 
+MAX_DENSE = 1500  # coefficients whose whole curvature is kept: it is a square of that side
 JITTER = 1e-13  # of the curvature's diagonal: what rounding may have taken from an eigenvalue
 MAX_NEWTON_STEPS = 50
 CLOSE_ENOUGH = 1e-3  # squared distance from the mode, in posterior deviations
@@ -62,6 +63,9 @@ class Posterior:
     def energy(self) -> Energy:
         rows = (self.y, self.weights, self.offset)
         return Energy(self.X, self.loss, *rows, self.precision, self.mean, self.n_threads)
+
+    def mean_energy(self, points: Floats) -> float:
+        return float(self.energy.values(np.ascontiguousarray(points)).mean())
 
     def raw(self, point: Floats) -> Floats:
         return np.asarray(self.X @ point.reshape(-1, self.y.shape[1]) + self.offset[:, np.newaxis])

@@ -34,8 +34,8 @@ class BayesianLinearRegressor(Regressor, BayesianModel):
     prior_scale : "auto", float or array-like of shape (n_coefficients,), default="auto"
         The deviation of each coefficient's normal prior, whose mean is zero. "auto" is
         ``min(2.5, 5 / sqrt(n_features))`` for a level of a category, and that over the column's
-        deviation for a number. Under the squared error
-        it is multiplied by the deviation of y.
+        deviation for a number. Under the squared error it is multiplied by the deviation of y.
+        From 30 levels, a category's is lowered to fit how far its levels differ.
     fit_intercept : bool, default=True
         Whether to fit an intercept. Its prior is flat.
     n_chains : int, default=4
@@ -178,6 +178,11 @@ class BayesianLinearRegressor(Regressor, BayesianModel):
         super()._publish(draws, columns)
         noise = [part.noise for part in draws if part.noise is not None]
         self.noise_samples_ = self._shaped(np.concatenate(noise, axis=2)) if noise else None
+
+    def _other_draws(self) -> Floats:
+        if self.noise_samples_ is None:
+            return self.intercept_samples_
+        return np.dstack([self.intercept_samples_, self.noise_samples_])
 
     def _shaped(self, draws: Floats) -> Floats:
         return draws[:, :, 0] if draws.shape[2] == 1 else draws

@@ -16,11 +16,11 @@ class Run(NamedTuple):
     n_chains: int
     n_draws: int
     random: np.random.Generator
-    step: Callable[[float | None], bool]
+    step: Callable[[float | None, Callable[[], float]], bool]
 
-    def tick(self, share: float | None = None) -> None:
-        """Report a piece of work and, if it is known, the share of the draws that are made."""
-        if self.step(share):
+    def tick(self, share: float | None, energy: Callable[[], float]) -> None:
+        """Report the share of the draws that are made, if it is known, and their latest energy."""
+        if self.step(share, energy):
             raise StoppedError
 
     def seed(self) -> int:

@@ -4,7 +4,7 @@ Its layout depends on how many entries are zero and not on the container, so the
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, cast
 
 import numpy as np
@@ -16,6 +16,7 @@ from ..typing import Floats, Integers, Mask
 DENSE_SHARE = 0.25  # of entries that are not zero, from which BLAS beats the sparse loop
 COLUMN_EFFECT = 2.5  # prior deviation of the raw score that one column of X may cause
 TOTAL_EFFECT = 5.0  # and that all may cause together: any more overfits a wide X
+POOLED_FROM = 30  # levels, which are enough to show how far levels differ
 BLOCK_WORK = 1 << 28  # products in one NumPy call, so that Ctrl-C need not wait
 
 
@@ -41,18 +42,26 @@ class Standard:
         point = (coef / self.scales).T
         return np.vstack([point, intercept + coef @ self.shifts]) if self.has_intercept else point
 
+    def narrowed(self, factors: Floats) -> "Standard":
+        """Return the same with the prior deviation of each column of `X` times a factor."""
+        scales = self.scales * factors[: len(self.columns)]
+        return replace(self, X=scale_columns(self.X, factors), scales=scales)
+
 
 class Prior(NamedTuple):
     """Each coefficient's deviation, which `is_relative` ones give per deviation of their column."""
 
     scales: Floats
     is_relative: Mask
+    pooled: tuple[Integers, ...] = ()  # groups of coefficients, whose deviation the data may lower
 
 
-def auto_prior(is_level: Mask, n_features: int) -> Prior:
+def auto_prior(is_level: Mask, features: Integers, n_features: int) -> Prior:
     """Give each feature the same effect. A level's is absolute, so that a rare one shrinks too."""
     effect = min(COLUMN_EFFECT, TOTAL_EFFECT / max(n_features, 1) ** 0.5)
-    return Prior(np.full(len(is_level), effect), ~is_level)
+    large = np.flatnonzero(np.bincount(features) >= POOLED_FROM)
+    pooled = tuple(np.flatnonzero(features == feature) for feature in large)
+    return Prior(np.full(len(is_level), effect), ~is_level, pooled)
 
 
 def standardise(
@@ -90,6 +99,12 @@ def gram(X: Design, factors: Floats) -> Floats:
         block = X[rows] * roots[rows]
         total += dense(block.T @ block)
     return total
+
+
+def scale_columns(X: Design, factors: Floats) -> Design:
+    if isinstance(X, np.ndarray):
+        return np.asarray(X * factors)
+    return sparse.csr_array((X.data * factors[X.indices], X.indices, X.indptr), shape=X.shape)
 
 
 def dense(X: Any) -> Floats:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from copy import copy
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -54,13 +55,15 @@ def sample_in_batches(
     chains = BatchChains(
         posterior.energy, *frame, plan.batches, rule, slots, shares_rate, run.n_chains, run.seed()
     )
-    positions = _advance(chains, posterior, plan, run)
+    positions = _advance(chains, posterior, frame, plan, run)
     if not np.isfinite(positions).all():
         raise ValueError(f"Sampling with {optimizer!r} diverged. Use MetropolisHastings().")
     return frame.points(positions)
 
 
-def _advance(chains: BatchChains, posterior: Posterior, plan: Plan, run: Run) -> Floats:
+def _advance(
+    chains: BatchChains, posterior: Posterior, frame: Frame, plan: Plan, run: Run
+) -> Floats:
     spacing = min(math.ceil(plan.spacing), MAX_SPACING)
     kept = plan.optimizer.burnin + spacing * np.arange(N_DROPPED, N_DROPPED + run.n_draws)
     row_work = (posterior.X.size // len(posterior.y) + 32) * posterior.y.shape[1]
@@ -72,7 +75,8 @@ def _advance(chains: BatchChains, posterior: Posterior, plan: Plan, run: Run) ->
         normals = run.random.standard_normal((run.n_chains, len(steps), posterior.size))
         visited = chains.advance(rates, plan.noise(normals, steps), posterior.n_threads)
         draws.append(visited[:, kept[slice(*kept.searchsorted([first, steps[-1] + 1]))] - first])
-        run.tick((steps[-1] + 1) / (kept[-1] + 1))
+        energy = partial(posterior.mean_energy, frame.points(visited[:, -1]))
+        run.tick((steps[-1] + 1) / (kept[-1] + 1), energy)
     return np.concatenate(draws, axis=1)
 
 
