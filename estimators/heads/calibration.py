@@ -12,6 +12,8 @@ from typing import ClassVar, Self
 
 import numpy as np
 from scipy.special import ndtri
+from scipy.stats import mannwhitneyu
+from sklearn.utils.validation import column_or_1d
 
 from ..parameters import Flag, check_parameters
 from ..record import Record
@@ -21,6 +23,7 @@ from .statistics import effective_rows, weighted_mean
 
 USUAL_COVERAGE = 0.9
 LEAST_ROWS = 5  # from which a correction is better than none
+SEEN_BELOW = 0.01  # the p-value at which rows fit too well to be new
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,6 +99,8 @@ class CalibratedHead(CompiledHead):
         """Learn the number of outputs, and start without a correction."""
         check_parameters(self, {"calibrate": Flag()})
         super().fit(y, weights)
+        if not self.has_several_columns and np.shape(y)[1:] == (1,):
+            column_or_1d(y, warn=True)  # as scikit-learn's estimators of one target do
         self._forget_calibration()
         return self
 
@@ -121,6 +126,15 @@ class CalibratedHead(CompiledHead):
         if self.has_intervals:
             scores = as_columns(self._conformity_scores(targets, self.calibrated(raw)))
             self.conformity_ = tuple(Conformity.of(column, weights) for column in scores.T)
+
+    def seem_unseen(self, targets: Floats, raw: Floats) -> bool:
+        """Tell whether the model does no better on these rows than on those that calibrated it."""
+        if not self.conformity_:
+            return False
+        scores = as_columns(self._conformity_scores(targets, self.calibrated(raw))).ravel()
+        held_out = np.concatenate([column.scores for column in self.conformity_])
+        test = mannwhitneyu(scores, held_out, alternative="less", method="asymptotic")
+        return bool(test.pvalue > SEEN_BELOW)
 
     def calibrated(self, raw: Floats) -> Floats:
         """Return the corrected raw scores, with shape (n_rows, n_outputs)."""

@@ -1,9 +1,8 @@
 """What all distribution heads share."""
 
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 
 import numpy as np
-from scipy.special import ndtr, ndtri
 
 from ..._core.losses import Likelihood, Loss
 from ...typing import Floats, Mask, Target
@@ -13,10 +12,10 @@ from ..metrics import regression_metrics
 from ..statistics import weighted_mean
 from .batch import Batch
 from .search import best_constant, best_correction
+from .tails import deviates, ends_at
 
 SHAPE_RANGE = 15.0  # of the log of a parameter without a unit, either way from zero
 SCALE_RANGE = 25.0  # of a log scale, either way from that of the first y
-LEAST_TAIL = 1e-300
 
 
 class DistributionHead(CalibratedHead):
@@ -171,20 +170,11 @@ class DistributionHead(CalibratedHead):
         return best_correction(self, targets, weights, raw, self.spreads, self._limits())
 
     def _conformity_scores(self, targets: Floats, scores: Floats) -> Floats:
-        """Return the normal deviate that has as much beyond it as each target has."""
         observed, trials = self._decode(targets)
-        margins = self._batch(scores, trials).marginals
-        above = margins.sf(observed - 1 if _is_discrete(margins) else observed)
-        return np.asarray(
-            -ndtri(np.clip(np.minimum(margins.cdf(observed), above), LEAST_TAIL, 0.5))
-        )
+        return deviates(self._batch(scores, trials).marginals, observed)
 
     def _ends(self, scores: Floats, reach: Floats, trials: Floats | int) -> tuple[Floats, Floats]:
-        margins = self._batch(scores, trials).marginals
-        tail = np.maximum(ndtr(-reach), LEAST_TAIL)
-        if _is_discrete(margins):  # a count whose score ties with the reach must stay inside
-            tail = np.maximum(tail * (1 - 1e-9), 1e-15)
-        return margins.ppf(tail), margins.isf(tail)
+        return ends_at(self._batch(scores, trials).marginals, reach)
 
 
 def positive(scores: Floats) -> Floats:
@@ -197,7 +187,3 @@ def padded(y: Floats, n_outputs: int) -> Floats:
     cells = np.zeros((len(y), n_outputs))
     cells[:, : y.shape[1]] = y
     return cells
-
-
-def _is_discrete(margins: Any) -> bool:
-    return hasattr(margins.dist, "pmf")

@@ -2,12 +2,27 @@
 
 import numpy as np
 from scipy import stats
+from scipy.special import ndtri
 
 from ..._core.losses.counts import Poisson
 from ...typing import Floats
 from ..statistics import smoothed_mean
 from .base import DistributionHead
 from .batch import Batch, Counts
+
+HUGE_MEAN = 1e7  # beyond which SciPy's quantiles grow slow, and then turn to NaN
+
+
+class _Poisson(type(stats.poisson)):  # type: ignore[misc]
+    """SciPy's family, with the quantiles of a huge mean from the Cornish-Fisher expansion."""
+
+    def _ppf(self, q: Floats, mu: Floats) -> Floats:
+        exact = super()._ppf(q, np.where(mu > HUGE_MEAN, 1.0, mu))
+        z = ndtri(q)
+        return np.where(mu > HUGE_MEAN, np.ceil(mu + z * np.sqrt(mu) + (z**2 - 4) / 6), exact)
+
+
+POISSON = _Poisson(name="poisson")
 
 
 class PoissonHead(DistributionHead):
@@ -39,4 +54,4 @@ class PoissonHead(DistributionHead):
 
     def _batch(self, scores: Floats, trials: Floats | int) -> Batch:
         mean = self._mean(scores)
-        return Counts(stats.poisson, np.floor(mean), mu=mean)
+        return Counts(POISSON, np.floor(mean), mu=mean)
