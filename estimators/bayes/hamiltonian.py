@@ -81,7 +81,7 @@ class Chains(Generic[AnyFrame]):
     def _move(self, n_moves: int) -> tuple[Floats, float]:
         """Return the positions after some moves, and their mean chance of acceptance."""
         random = self.run.random
-        shape = (n_moves, self.run.n_chains)
+        shape: tuple[int, int] = (n_moves, self.run.n_chains)
         length = self.length * self.patience
         n_kicks = min(math.ceil(length / self.step), self.settings.max_steps)
         angles = min(self.step, length / n_kicks) * random.uniform(1 - JITTER, 1 + JITTER, shape)
