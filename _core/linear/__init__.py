@@ -5,7 +5,7 @@ from ..dispatch import kernel_folder
 __path__.append(kernel_folder(__name__))
 
 from .ascent import Ascent
-from .balance import balance
+from .balance import balance, weigh_sides
 from .barrier import Barrier
 from .gram import draw_rows, gram, squared_lengths
 from .matrix import Matrix
@@ -26,4 +26,5 @@ __all__ = [
     "gram",
     "scores",
     "squared_lengths",
+    "weigh_sides",
 ]

@@ -2,7 +2,8 @@
 
 `steps.pxd` has what happens at a visit, and `pull.pyx` the weights. The rows are dealt to parts
 afresh for each epoch, since parts that kept their rows would converge slower, and
-the parts take their visits in stretches between two snapshots.
+the parts take their visits in stretches between two snapshots. On a cluster each worker has
+an ascent of its own rows, and the client takes the snapshots.
 """
 
 cimport cython
@@ -50,6 +51,8 @@ cdef class Ascent:
     dual : ndarray of shape (n_rows, n_outputs)
         The dual variables, which are changed in place.
     pull : Pull
+    n_parts : int
+        Those that step at once, in all `n_shards` ascents if they have as many as this one.
     batch : int
         The rows of each part that step without seeing one another.
     n_visits : int
@@ -58,8 +61,8 @@ cdef class Ascent:
 
     cdef readonly object dual
     cdef readonly Pull pull
-    cdef readonly Py_ssize_t batch, n_visits
-    cdef object keep_alive
+    cdef readonly Py_ssize_t n_parts, batch, n_visits
+    cdef object keep_alive, bends
     cdef Loss loss
     cdef Climb shared  # what is the same for all parts
     cdef double[:, :, ::1] workspace
@@ -73,7 +76,7 @@ cdef class Ascent:
 
     def __init__(
         self, Matrix X not None, Loss loss not None, y, row_weights, offset, dual, double l1,
-        seed, bint is_narrow=False,
+        seed, bint is_narrow=False, Py_ssize_t n_shards=1,
     ):
         cdef Py_ssize_t n_rows = X.rows.n_rows, n_columns = X.rows.n_columns, width = y.shape[1]
         if n_rows > 2**32 - BLOCK:
@@ -82,6 +85,7 @@ cdef class Ascent:
         self.n_entries, self.loss, self.seed = X.n_entries, loss, seed
         n_parts = X.count_parts(min(X.n_entries + 16.0 * n_rows, 200.0 * n_rows), n_columns + 1)
         self.pull = Pull(n_columns, width, n_parts, l1, is_narrow)
+        self.n_parts = n_parts * n_shards
         is_many = X.is_sparse and n_rows >= MANY_ROWS
         is_brief = is_many and X.n_entries < SHORT_ROW * n_rows
         self.run = RUN if is_brief and width == 1 else 1
@@ -102,7 +106,7 @@ cdef class Ascent:
         self.rests = aligned_zeros((len(self.order),), np.uint8)
 
         cdef Climb* shared = &self.shared
-        shared.X, shared.l1, shared.n_parts = X.rows_without_ones(), l1, n_parts
+        shared.X, shared.l1, shared.n_parts = X.rows_without_ones(), l1, self.n_parts
         shared.y = <double*>checked_address(y, (n_rows, width))
         shared.row_weights = <double*>checked_address(row_weights, (n_rows,))
         shared.offset = <double*>checked_address(offset, (n_rows, width))
@@ -112,6 +116,10 @@ cdef class Ascent:
         shared.stride = self.pull.columns.lines.stride
         shared.is_narrow = self.pull.columns.lines.is_narrow
         shared.line = self.workspace.shape[2]
+
+    def damp(self, damping, double l2, frozen):
+        """Change the damping of the pull."""
+        self.pull.damp(damping, l2, frozen)
 
     def run_epoch(self, double caution, double restful, bends=None):
         """Visit the rows in random order.
@@ -130,25 +138,41 @@ cdef class Ascent:
         ndarray of shape (2, n_outputs)
             Estimates of the loss and of the rows' part of the duality gap, during the epoch.
         """
-        cdef Climb* shared = &self.shared
         cdef Py_ssize_t snapshot
-        cdef int n_parts = self.pull.n_parts
+        self.begin_epoch(caution, restful, bends)
+        self.n_snapshots = self.count_snapshots()
+        self.pull.expect_snapshots(self.n_snapshots)
+        with nogil:
+            for snapshot in range(self.n_snapshots):
+                self.take_stretch(snapshot)
+        return self.sums()
+
+    cpdef begin_epoch(self, double caution, double restful, bends):
+        """Choose the visits of an epoch, and their order."""
+        cdef Climb* shared = &self.shared
         shared.caution, shared.even_reach = caution, self.pull.even_reach
         shared.intercept_reach = self.pull.intercepts.lines.reaches[0]
         shared.bends = <double*>checked_address(bends, (shared.X.n_rows, 1))
+        self.bends = bends
         with nogil:
             self.clear_sums(restful)
             shuffle(&self.blocks[0], self.blocks.shape[0], hash64(~self.seed, self.n_epochs))
-            run_tasks(list_task, <void*>self, n_parts, n_parts)
+            run_tasks(list_task, <void*>self, self.pull.n_parts, self.pull.n_parts)
             self.count_visits()
-            self.n_snapshots = self.count_snapshots()
-            self.pull.columns.lines.has_snapshots = self.n_snapshots > 1
-            self.pull.intercepts.lines.has_snapshots = self.n_snapshots > 1
-            for snapshot in range(self.n_snapshots):
-                self.snapshot = snapshot
-                run_tasks(climb_task, <void*>self, n_parts, n_parts)
-                run_tasks(merge_task, <void*>self, n_parts, n_parts)
         self.n_epochs += 1
+
+    def run_stretch(self, pull, Py_ssize_t snapshot, Py_ssize_t n_snapshots):
+        """Take a shard's steps from a given pull up to a snapshot, and return its copy's change."""
+        if not 0 <= snapshot < n_snapshots:
+            raise ValueError(f"An epoch of {n_snapshots} stretches has no stretch {snapshot}.")
+        self.pull.set(pull)
+        before, self.n_snapshots = self.pull.get(), n_snapshots  # as the pull has rounded it
+        with nogil:
+            self.take_stretch(snapshot)
+        return self.pull.get() - before
+
+    cpdef sums(self):
+        """Return what `run_epoch` does, for the epoch so far."""
         cdef Py_ssize_t line, k
         cdef double[:, ::1] sums = np.empty((TRAVEL, self.pull.n_outputs))
         for line in range(TRAVEL):
@@ -171,6 +195,11 @@ cdef class Ascent:
                     for k in range(width):
                         cells[self.order[visit] * width + k] -= self.lags[visit, k]
         return witness
+
+    cdef void take_stretch(self, Py_ssize_t snapshot) noexcept nogil:
+        self.snapshot = snapshot
+        run_tasks(climb_task, <void*>self, self.pull.n_parts, self.pull.n_parts)
+        run_tasks(merge_task, <void*>self, self.pull.n_parts, self.pull.n_parts)
 
     cdef inline bint keeps_lags(self) noexcept nogil:
         return self.n_snapshots > 1 and not self.shared.even_reach

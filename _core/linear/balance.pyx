@@ -9,28 +9,46 @@ cdef enum:  # what is gathered about the positive variables, and then about the 
     MASS, SQUARES, LARGEST, N_FIGURES
 
 
-def balance(dual, row_weights, double limit):
-    """Scale each output's positive or negative dual variables, in place.
-
-    To shrink the heavier side is always feasible. But it costs less to spread the change thinly, so
-    a more diffuse lighter side grows instead, if no variable then passes `limit` in size.
-    """
-    cdef Py_ssize_t n_rows = len(dual), width = dual.shape[1]
-    cdef double* cells = <double*>checked_address(dual, (n_rows, width))
+def weigh_sides(dual, row_weights):
+    """Return what `balance` must know of some rows' dual variables."""
+    cdef Py_ssize_t k, n_rows = len(dual), width = dual.shape[1], line = line_for(width)
+    cdef const double* cells = <double*>checked_address(dual, (n_rows, width))
     cdef const double* weights = <double*>checked_address(row_weights, (n_rows,))
-    # One output is read as several, so that its loops vectorise too.
-    cdef Py_ssize_t k, fold = 16 * VECTOR if width == 1 else 1, line = width * fold
     cdef double[:, ::1] figures = np.zeros((2 * N_FIGURES + 1, line))
-    cdef double[:, ::1] factors = np.ones((2, line))
     with nogil:
         gather_sides(cells, weights, n_rows * width, width, line, &figures[0, 0])
         for k in range(width, line):
             add_figures(&figures[0, 0], &figures[0, k], line)
+    return figures.base[:2 * N_FIGURES, :width].copy()
+
+
+def balance(dual, sides, double limit):
+    """Scale each output's positive or negative dual variables, in place.
+
+    `sides` lists what `weigh_sides` found in each shard, of which `dual` is one.
+
+    To shrink the heavier side is always feasible. But it costs less to spread the change thinly, so
+    a more diffuse lighter side grows instead, if no variable then passes `limit` in size.
+    """
+    cdef Py_ssize_t k, n_rows = len(dual), width = dual.shape[1], line = line_for(width)
+    cdef double* cells = <double*>checked_address(dual, (n_rows, width))
+    cdef double[:, ::1] figures = np.zeros((2 * N_FIGURES, width)), factors = np.ones((2, line))
+    cdef const double* more
+    for side in sides:
+        more = <double*>checked_address(side, (2 * N_FIGURES, width))
         for k in range(width):
-            choose_factors(&figures[0, k], line, limit, &factors[0, k], &factors[1, k])
+            add_figures(&figures[0, k], more + k, width)
+    with nogil:
+        for k in range(width):
+            choose_factors(&figures[0, k], width, limit, &factors[0, k], &factors[1, k])
         for k in range(width, line):
             factors[0, k], factors[1, k] = factors[0, 0], factors[1, 0]
         scale_sides(cells, n_rows * width, line, &factors[0, 0], &factors[1, 0])
+
+
+cdef inline Py_ssize_t line_for(Py_ssize_t width) noexcept nogil:
+    """One output is read as several, so that its loops vectorise too."""
+    return 16 * VECTOR if width == 1 else width
 
 
 cdef void gather_sides(

@@ -47,6 +47,10 @@ cdef class Barrier(Loss):
         self.has_dual = False
         self.corner = Corner((high - low) / 2, (high + low) / 2, height, is_margin)
 
+    def __reduce__(self):
+        middle, half = self.corner.middle, self.corner.half
+        return Barrier, (middle - half, middle + half, self.corner.is_margin, self.corner.height)
+
     @property
     def height(self):
         return self.corner.height

@@ -3,7 +3,8 @@ from headwood._core.rows cimport Rows
 
 cdef class Matrix:
     cdef Rows rows
-    cdef object source, positions, arrays
+    cdef readonly object source
+    cdef object positions, arrays
     cdef readonly Py_ssize_t n_entries
     cdef readonly int n_threads
 

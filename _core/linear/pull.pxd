@@ -19,5 +19,6 @@ cdef class Pull:
     cdef double[:, :, ::1] sums
     cdef double[::1] momentum
 
+    cdef void expect_snapshots(self, Py_ssize_t count) noexcept nogil
     cdef (Py_ssize_t, Py_ssize_t) share_of(self, Py_ssize_t part) noexcept nogil
     cdef void merge_share(self, int part, Py_ssize_t snapshot) noexcept nogil

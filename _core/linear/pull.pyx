@@ -101,12 +101,29 @@ cdef class Pull:
 
     def start(self, centre, pull=None):
         """Set the centre, or just its last line, and the pull of any dual variables."""
-        first, last = len(centre) - 1, self.n_columns
+        first = len(centre) - 1
         self.first_centre = centre[:first]
         self.intercepts.set_centre(centre[first:])
         if pull is not None:
-            self.columns.set_pull(pull[:last])
-            self.intercepts.set_pull(pull[last:])
+            self.set(pull)
+
+    def get(self):
+        """Return the pull, between two stretches."""
+        columns = self.columns.copies[0, :self.n_columns, :self.n_outputs]
+        return np.concatenate([columns, self.intercepts.copies[0, :1, :self.n_outputs]])
+
+    def set(self, pull):
+        """Replace the pull in every copy."""
+        self.columns.set_pull(pull[:self.n_columns])
+        self.intercepts.set_pull(pull[self.n_columns:])
+
+    def take_snapshot(self, pull, Py_ssize_t snapshot, Py_ssize_t n_snapshots):
+        """Take in the pull at which the shards have arrived after a stretch."""
+        cdef int part
+        self.set(pull)
+        self.expect_snapshots(n_snapshots)
+        for part in range(self.n_parts):
+            self.merge_share(part, snapshot)
 
     def damp(self, damping, double l2, frozen):
         """Change the damping, and keep the invariant. The `frozen` lines get no reach."""
@@ -167,6 +184,9 @@ cdef class Pull:
                 )
             memcpy(out + count * width, self.intercepts.lines.weights, width * sizeof(double))
         return result[:count + 1]
+
+    cdef void expect_snapshots(self, Py_ssize_t count) noexcept nogil:
+        self.columns.lines.has_snapshots = self.intercepts.lines.has_snapshots = count > 1
 
     cdef (Py_ssize_t, Py_ssize_t) share_of(self, Py_ssize_t part) noexcept nogil:
         """Return the columns that a part looks after, between stretches."""

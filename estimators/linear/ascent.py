@@ -11,7 +11,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from .._core.linear import Ascent, audit
 from .._core.losses import Logistic, Softmax
 from .._core.losses.classification import MarginLoss
 from ..typing import Floats
@@ -20,6 +19,7 @@ from .curvature import LEAST_EFFORT
 from .damping import Damper
 from .forecast import Forecast, Gaps
 from .problem import TINY, Problem, Solution, Watcher, check_finite, column_dots
+from .rows import Rows
 from .smoothing import typical_residual
 
 # Per thread. Above one half, steps stay stable even if all threads move alike; momentum needs more.
@@ -67,15 +67,15 @@ class _State:
         self.ceiling = RUNAWAY * _first_loss(problem, start.weights[-1], FEW_ROWS)
         self.least_caution, self.is_narrow = 1.0, is_narrow
         self._begin()
-        self.safest = self.pull.n_parts * self.kernel.batch
+        self.safest = self.kernel.n_parts * self.kernel.batch
 
     def _begin(self) -> None:
         problem, start, self.n_epochs = self.problem, self.start, 0
-        dual = np.zeros(problem.y.shape) if start.dual is None else start.dual.copy()
-        data = problem.X, problem.loss, problem.y, problem.row_weights, problem.offset
-        self.kernel = Ascent(*data, dual, problem.l1, problem.seed + start.n_iter, self.is_narrow)
-        self.pull = self.kernel.pull
-        pull = None if start.dual is None else problem.freeze(audit(*data, start.weights, dual)[1])
+        dual = problem.each(Rows.zeros) if start.dual is None else start.dual.copy()
+        self.kernel = problem.ascent(dual, problem.seed + start.n_iter, self.is_narrow)
+        self.pull, pull = self.kernel.pull, None
+        if start.dual is not None:
+            pull = problem.freeze(problem.total(problem.each(Rows.audit, start.weights, dual)[1]))
         self.pull.start(start.weights[-1:] if start.is_cold else start.weights, pull)
         self.streaks = np.zeros(len(self.curvatures))  # of epochs in which momentum has helped
         self.damper = Damper(problem, self.curvatures, start.damping)
@@ -84,7 +84,7 @@ class _State:
     @property
     def caution(self) -> float:
         per_thread = DAMPED_CAUTION if self.is_accelerated else CAUTION
-        return max(self.least_caution, per_thread * self.pull.n_parts)
+        return max(self.least_caution, per_thread * self.kernel.n_parts)
 
     @property
     def is_accelerated(self) -> bool:
@@ -121,12 +121,12 @@ class _State:
         momentum = np.maximum(self.streaks - 1, 0) / (self.streaks + 2)
         self.pull.recentre(np.minimum(momentum, MOST_MOMENTUM))
         if forecast.has_grown():
-            self.least_caution = min(max(2 * self.caution, self.pull.n_parts), self.safest)
+            self.least_caution = min(max(2 * self.caution, self.kernel.n_parts), self.safest)
         if self.damper.adapt(self.n_epochs, gaps, forecast.rate):
             self._damp()
 
     def _damp(self) -> None:
-        self.pull.damp(self.damper.strengths(), self.problem.l2, self.problem.frozen)
+        self.kernel.damp(self.damper.strengths(), self.problem.l2, self.problem.frozen)
 
     def _estimate_gaps(self, loss: Floats, row_gap: Floats) -> Gaps:
         problem = self.problem
@@ -148,7 +148,7 @@ class _State:
         if not np.isfinite(sums).all():
             return True
         if loss > self.ceiling:  # a few rows may have missed the rare ones that bear the loss
-            self.ceiling = RUNAWAY * _first_loss(problem, self.start.weights[-1], len(problem.y))
+            self.ceiling = RUNAWAY * _first_loss(problem, self.start.weights[-1], problem.X.n_rows)
         return bool(loss > self.ceiling)
 
 
@@ -157,30 +157,39 @@ def _may_be_narrow(problem: Problem) -> bool:
     sizes = problem.mean_length, problem.total_weight / problem.X.n_rows
     is_moderate = all(1e-8 < size < 1e8 for size in sizes) and problem.tol >= NARROW_TOL
     is_bounded = isinstance(problem.loss, Logistic | Softmax | MarginLoss)
-    return problem.y.shape[1] > 8 and is_moderate and is_bounded
-
-
-def _first_scores(problem: Problem, intercepts: Floats, n_rows: int) -> tuple[Floats, Floats]:
-    """Return the targets of about `n_rows` rows, and their scores under the intercepts alone."""
-    rows = slice(None, None, max(1, len(problem.y) // n_rows))
-    y = problem.y[rows].copy()
-    raw = np.zeros_like(y) + intercepts + (0 if problem.offset is None else problem.offset[rows])
-    return y, raw
+    return problem.n_outputs > 8 and is_moderate and is_bounded
 
 
 def _first_loss(problem: Problem, intercepts: Floats, n_rows: int) -> float:
     """Estimate the total loss of the intercepts alone, from about `n_rows` rows."""
-    losses = problem.loss.pointwise(*_first_scores(problem, intercepts, n_rows))
-    return float(np.nansum(losses)) / len(losses) * problem.total_weight
+    step = max(1, problem.X.n_rows // n_rows)
+    total, count = problem.total(problem.each(_sum_losses, intercepts, step))
+    return total / count * problem.total_weight
 
 
 def _typical_curvatures(problem: Problem, intercepts: Floats) -> Floats:
     """Guess the curvature of each output's loss, from a few rows at their starting scores."""
     if problem.has_corner:
         return np.full(len(intercepts), 1 / typical_residual(problem, intercepts))
-    y, raw = _first_scores(problem, intercepts, FEW_ROWS)
-    curvatures = problem.loss.gradient_hessian(y, raw)[1].mean(axis=0)
-    return np.where(curvatures > 0, np.maximum(curvatures, 0.5 / len(problem.y)), 1.0)
+    step = max(1, problem.X.n_rows // FEW_ROWS)
+    totals, count = problem.total(problem.each(_sum_curvatures, intercepts, step))
+    return np.where(totals > 0, np.maximum(totals / count, 0.5 / problem.X.n_rows), 1.0)
+
+
+def _first_scores(rows: Rows, intercepts: Floats, step: int) -> tuple[Floats, Floats]:
+    """Return the targets of every `step`th row, and their scores under the intercepts alone."""
+    y = rows.y[::step].copy()
+    return y, np.zeros_like(y) + intercepts + (0 if rows.offset is None else rows.offset[::step])
+
+
+def _sum_losses(rows: Rows, intercepts: Floats, step: int) -> tuple[float, int]:
+    losses = rows.loss.pointwise(*_first_scores(rows, intercepts, step))
+    return float(np.nansum(losses)), len(losses)
+
+
+def _sum_curvatures(rows: Rows, intercepts: Floats, step: int) -> tuple[Floats, int]:
+    _, curvatures = rows.loss.gradient_hessian(*_first_scores(rows, intercepts, step))
+    return curvatures.sum(axis=0), len(curvatures)
 
 
 def _penalty_curvature(problem: Problem, weights: Floats) -> Floats | float:

@@ -1,10 +1,10 @@
 """What the plain and the cross-validated linear estimators share."""
 
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
@@ -17,11 +17,18 @@ from ..export import LinearExport
 from ..feedback import Feedback
 from ..heads.statistics import weighted_sum
 from ..holdout import split_rows
-from ..inputs import Labelled, Table
-from ..inputs.design import coefficient_names, design_matrix, offset_columns, refuse_non_finite
+from ..inputs import Labelled, Schema, Table
+from ..inputs.design import (
+    coefficient_names,
+    design_matrix,
+    design_width,
+    offset_columns,
+    refuse_non_finite,
+)
 from ..parameters import Flag, Integer, Number, Rule
 from ..typing import Array, Floats, Mask
 from .problem import TINY, NotFiniteError, Problem, Solution, Watcher
+from .rows import Rows
 from .solve import solve
 from .watching import Reporter
 
@@ -81,33 +88,23 @@ class LinearModel(LinearContributions, LinearExport):
     @contextmanager
     def _training(self, data: Labelled, l2: float, keeps_dual: bool) -> Iterator[Problem]:
         """Pose the problem on all rows, and explain a pass that goes wrong."""
-        design, offset = design_matrix(data.table, self._schema), data.table.offset
-        loss, y = self._dual_loss(), data.targets
-        if isinstance(loss, Softmax):  # which does not notice one
-            offset = None
-        problem = Problem(
-            X=Matrix(design, self._n_threads()),
-            loss=loss,
-            y=y,
-            row_weights=None if data.weights is None else np.ascontiguousarray(data.weights),
-            offset=None if offset is None else np.repeat(offset, y.shape[1]).reshape(y.shape),
-            l2=float(l2),
-            l1=float(self.l1_regularization),
-            frozen=offset_columns(self._schema)
-            + (() if self.fit_intercept else (design.shape[1],)),
-            tol=float(self.tol),
-            max_iter=int(self.max_iter),
-            seed=self._seed(),
-            keeps_dual=keeps_dual,
-        )
+        rows = read_rows(data, self._schema, self._dual_loss(), self._n_threads())
         try:
-            yield problem
+            yield Problem(*rows, l2=float(l2), keeps_dual=keeps_dual, **self._settings())
         except NotFiniteError:
-            refuse_non_finite(design, self._schema)
-            raise ValueError(
-                "Training overflowed: X, y, the offset or the weights hold numbers that are too "
-                "large. Rescale them."
-            ) from None
+            refuse_non_finite(rows[0].source, self._schema)
+            raise overflow() from None
+
+    def _settings(self) -> dict[str, Any]:
+        """Return the fields of a `Problem` that the parameters decide, apart from l2."""
+        intercept = () if self.fit_intercept else (design_width(self._schema),)
+        return {
+            "l1": float(self.l1_regularization),
+            "frozen": offset_columns(self._schema) + intercept,
+            "tol": float(self.tol),
+            "max_iter": int(self.max_iter),
+            "seed": self._seed(),
+        }
 
     def _dual_loss(self) -> Loss:
         loss = self.head_.compiled_loss()
@@ -125,10 +122,18 @@ class LinearModel(LinearContributions, LinearExport):
         """Solve the problem, tune the head's thresholds if it has any, and publish the result."""
         if self.head_.tunes_thresholds:
             self._tune_thresholds(data, problem)
-        problem = without_idle_rows(problem)
+        problem = problem.without_idle()
+        return self._fit_by(
+            lambda reporter: self._solve(problem, reporter, earlier), problem, feedback
+        )
+
+    def _fit_by(
+        self, solver: Callable[[Watcher], Solution], problem: Problem, feedback: Feedback
+    ) -> Solution:
+        """Run a solver of the problem under the eyes of the user, and publish what it finds."""
         with feedback.steps(None, "iteration") as progress:
             reporter = Reporter(progress, problem.tol, type(self)._publish_weights)
-            found = self._solve(problem, reporter, earlier)
+            found = solver(reporter)
         self._publish(problem, found)
         if not progress.is_stopped:
             warn_if_unsolved(problem, found)
@@ -137,7 +142,7 @@ class LinearModel(LinearContributions, LinearExport):
     def _tune_thresholds(self, data: Labelled, problem: Problem) -> None:
         train, held_out = split_rows(data, THRESHOLD_SHARE, problem.seed, self.head_.stratifies)
         found, test = self._solve(problem.rows(train), Watcher()), problem.rows(held_out)
-        self.head_.tune_thresholds(test.y, raw_scores(test, found.weights), test.row_weights)
+        self.head_.tune_thresholds(test.y, test.raw_scores(found.weights), test.row_weights)
 
     def _solve(
         self, problem: Problem, watcher: Watcher, earlier: Solution | None = None
@@ -163,17 +168,20 @@ class LinearModel(LinearContributions, LinearExport):
     def _baseline(self, problem: Problem) -> Floats | float:
         if not self.fit_intercept:
             return 0.0
-        offset = None if problem.offset is None else problem.offset[:, 0]
-        return self.head_.baseline(problem.y, problem.row_weights, offset)
+        y, weights, offset = problem.targets()
+        return self.head_.baseline(y, weights, None if offset is None else offset[:, 0])
+
+    def _start_at(self, problem: Problem, weights: Floats) -> Solution | None:
+        """Return weights as a start, unless on these rows they are far worse than none."""
+        cold = Solution.cold(problem, self._baseline(problem)).weights
+        is_useful = problem.objective(weights) <= 2 * problem.objective(cold)
+        return Solution.start(problem, weights) if is_useful else None
 
     def _constant_outputs(self, problem: Problem) -> Mask:
         """Mark the outputs that an intercept would chase for ever, or of which nothing is known."""
-        y = problem.y
         if not isinstance(self, Classifier) and not isinstance(problem.loss, Tweedie):
-            return np.zeros(y.shape[1], dtype=bool)
-        totals, counts = weighted_sum(y, None), np.full(y.shape[1], len(y))
-        if np.isnan(totals).any():
-            totals, counts = np.nansum(y, axis=0), np.count_nonzero(~np.isnan(y), axis=0)
+            return np.zeros(problem.n_outputs, dtype=bool)
+        totals, counts = problem.total(problem.each(_sum_known))
         if not self.fit_intercept:
             return np.asarray(counts == 0)
         is_constant: Mask = (totals == 0) | (isinstance(self, Classifier) and totals == counts)
@@ -198,6 +206,24 @@ class LinearModel(LinearContributions, LinearExport):
         self.gap_history_ = np.array([*found.history[:-1], certified])
 
 
+def read_rows(
+    data: Labelled, schema: Schema, loss: Loss, n_threads: int
+) -> tuple[Matrix, Loss, Floats, Floats | None, Floats | None]:
+    """Return the fields of `Rows`."""
+    y, offset = data.targets, None
+    if data.table.offset is not None and not isinstance(loss, Softmax):  # which notices none
+        offset = np.repeat(data.table.offset, y.shape[1]).reshape(y.shape)
+    weights = None if data.weights is None else np.ascontiguousarray(data.weights)
+    return Matrix(design_matrix(data.table, schema), n_threads), loss, y, weights, offset
+
+
+def overflow() -> ValueError:
+    return ValueError(
+        "Training overflowed: X, y, the offset or the weights hold numbers that are too large. "
+        "Rescale them."
+    )
+
+
 def warn_if_unsolved(problem: Problem, found: Solution) -> None:
     """Say why a solution is not proved to be within `tol`, if it is not."""
     has_vanished = (found.objective > 0) & (found.objective < 1e-9 * problem.total_weight)
@@ -215,7 +241,7 @@ def warn_if_unsolved(problem: Problem, found: Solution) -> None:
         )
     else:
         return
-    warnings.warn(message, ConvergenceWarning, stacklevel=4)
+    warnings.warn(message, ConvergenceWarning, stacklevel=5)
 
 
 def _advice(problem: Problem, found: Solution) -> str:
@@ -229,28 +255,28 @@ def _advice(problem: Problem, found: Solution) -> str:
     return "It has stopped closing, as it does near rounding level. Raise tol or the penalty."
 
 
-def without_idle_rows(problem: Problem) -> Problem:
-    """Leave out the rows of weight zero."""
-    weights = problem.row_weights
-    return problem if weights is None or weights.all() else problem.rows(np.flatnonzero(weights))
-
-
-def raw_scores(problem: Problem, weights: Floats) -> Floats:
-    raw = scores(problem.X, weights)
-    return raw if problem.offset is None else raw + problem.offset
-
-
 def _resume(problem: Problem, earlier: Solution) -> Solution:
     """Start from earlier weights, and from their dual variables if those suit these targets."""
     dual = earlier.dual
-    if dual is not None and dual.shape == problem.y.shape:
-        low, high = problem.loss.dual_bounds(problem.y)
-        is_outside = (
-            (dual < low - 1e-14) | (dual > high + 1e-14) | np.isnan(problem.y) & (dual != 0)
-        )
-        dual = None if is_outside.any() else dual
-    else:
+    if dual is not None and problem.total(problem.each(_refuses_dual, dual)):
         dual = None
     start = Solution.start(problem, problem.freeze(earlier.weights.copy()), dual)
     damping = earlier.damping if earlier.damping and earlier.damping.level else None
     return replace(start, damping=damping, effort=earlier.effort)
+
+
+def _refuses_dual(rows: Rows, dual: Floats) -> bool:
+    if dual.shape != rows.y.shape:
+        return True
+    low, high = rows.loss.dual_bounds(rows.y)
+    is_outside = (dual < low - 1e-14) | (dual > high + 1e-14) | np.isnan(rows.y) & (dual != 0)
+    return bool(is_outside.any())
+
+
+def _sum_known(rows: Rows) -> tuple[Floats, Array]:
+    """Return the sum of each output's known targets, and their number."""
+    y = rows.y
+    totals = weighted_sum(y, None)
+    if np.isnan(totals).any():
+        return np.nansum(y, axis=0), np.count_nonzero(~np.isnan(y), axis=0)
+    return totals, np.full(y.shape[1], len(y))

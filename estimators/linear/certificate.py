@@ -11,11 +11,12 @@ dual variables towards zero, which every domain here contains.
 
 import numpy as np
 
-from .._core.linear import Matrix, audit, balance
+from .._core.linear import Matrix, audit, balance, weigh_sides
 from .._core.losses import Logistic, Tweedie
 from .._core.losses.classification import MarginLoss
 from ..typing import Floats
 from .problem import Problem, Solution, check_finite, column_dots
+from .rows import Rows
 
 EPSILON = float(np.finfo(np.float64).eps)
 ROUNDING = 4 * EPSILON  # of a sum, relative to the sizes of its terms
@@ -38,14 +39,12 @@ def certify(
     """
     if problem.has_intercept:
         _balance(problem, dual)
-    totals, v = audit(
-        problem.X, problem.loss, problem.y, problem.row_weights, problem.offset, weights, dual
-    )
+    totals, v = problem.total(problem.each(Rows.audit, weights, dual))
     losses, conjugates, sizes = totals
     check_finite(problem.freeze(v))
     rounding = ROUNDING * (losses + sizes) + np.abs(v[-1] * weights[-1])
-    if isinstance(problem.loss, Tweedie):  # terms of size y * log(y) cancel inside the loss
-        rounding += EPSILON * problem.weigh(problem.y).sum(axis=0) * (1 + np.log1p(problem.y.max()))
+    if isinstance(problem.loss, Tweedie):
+        rounding += EPSILON * problem.total(problem.each(_cancelled_terms))
     if noise is not None:
         v -= np.clip(v - _subgradient(problem, weights, v), -noise, noise)
         rounding += column_dots(noise, np.abs(weights))
@@ -59,7 +58,9 @@ def certify(
 
 def rounding_noise(problem: Problem, dual: Floats) -> Floats:
     """Bound what changing each entry of X in its last bits could do to `v` (Cauchy and Schwarz)."""
-    return ROUNDING * np.sqrt(np.outer(problem.energy, column_dots(problem.weigh(dual), dual)))
+    squares = problem.total(problem.each(_squares, dual))
+    noise: Floats = ROUNDING * np.sqrt(np.outer(problem.energy, squares))
+    return noise
 
 
 def _subgradient(problem: Problem, weights: Floats, v: Floats) -> Floats:
@@ -80,12 +81,8 @@ def _lower_bound(problem: Problem, dual: Floats, conjugates: Floats, v: Floats) 
     largest = problem.l1 + excess.max(axis=None if problem.is_coupled else 0, initial=0)
     if not problem.l1 or not squares.any():
         return bound
-    no_columns = Matrix(np.empty((len(dual), 0)))  # only the conjugates are wanted
-    data = problem.loss, problem.y, problem.row_weights, problem.offset
-    totals, _ = audit(
-        no_columns, *data, np.zeros((1, dual.shape[1])), dual * (problem.l1 / largest)
-    )
-    return np.maximum(bound, -problem.per_problem(totals[1]))
+    conjugates = problem.total(problem.each(_conjugates, dual, problem.l1 / largest))
+    return np.maximum(bound, -problem.per_problem(conjugates))
 
 
 def _balance(problem: Problem, dual: Floats) -> None:
@@ -93,12 +90,13 @@ def _balance(problem: Problem, dual: Floats) -> None:
     if not problem.is_coupled:
         is_margin = isinstance(problem.loss, Logistic | MarginLoss)  # whose signs follow the class
         limit = problem.loss.dual_bounds(np.ones((1, 1)))[1] if is_margin else 0
-        balance(dual, problem.row_weights, 0.999 * float(np.max(limit)))
+        sides = problem.parts(problem.each(_weigh_sides, dual))
+        problem.each(_scale_sides, dual, sides, 0.999 * float(np.max(limit)))
         return
     # Rows of class c pass probability -flows[c, k] to class k. Scaling each class's rows by the
     # stationary distribution of that Markov chain makes every class give what it gets.
-    flows = problem.weigh(problem.y).T @ dual
-    dual *= (problem.y @ _stationary(np.maximum(-flows, 0)))[:, np.newaxis]
+    flows = problem.total(problem.each(_flows, dual))
+    problem.each(_scale_classes, dual, _stationary(np.maximum(-flows, 0)))
 
 
 def _stationary(rates: Floats) -> Floats:
@@ -116,3 +114,39 @@ def _stationary(rates: Floats) -> Floats:
         shares[state] = shares[:state] @ rates[:state, state]
     shares /= shares.max()
     return shares
+
+
+# What each shard does with its rows.
+
+
+def _cancelled_terms(rows: Rows) -> Floats:
+    """Bound the terms of size y * log(y) that cancel inside a Tweedie loss."""
+    sizes: Floats = rows.weigh(rows.y).sum(axis=0) * (1 + np.log1p(rows.y.max(initial=0)))
+    return sizes
+
+
+def _squares(rows: Rows, dual: Floats) -> Floats:
+    return column_dots(rows.weigh(dual), dual)
+
+
+def _conjugates(rows: Rows, dual: Floats, factors: Floats) -> Floats:
+    no_columns, no_weights = Matrix(np.empty((len(dual), 0))), np.zeros((1, dual.shape[1]))
+    data = rows.loss, rows.y, rows.row_weights, rows.offset
+    conjugates: Floats = audit(no_columns, *data, no_weights, dual * factors)[0][1]
+    return conjugates
+
+
+def _weigh_sides(rows: Rows, dual: Floats) -> Floats:
+    return weigh_sides(dual, rows.row_weights)
+
+
+def _scale_sides(_: Rows, dual: Floats, sides: list[Floats], limit: float) -> None:
+    balance(dual, sides, limit)
+
+
+def _flows(rows: Rows, dual: Floats) -> Floats:
+    return rows.weigh(rows.y).T @ dual
+
+
+def _scale_classes(rows: Rows, dual: Floats, factors: Floats) -> None:
+    dual *= (rows.y @ factors)[:, np.newaxis]

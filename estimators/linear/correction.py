@@ -13,6 +13,8 @@ from ..typing import Floats
 from .certificate import EPSILON
 from .curvature import Hessian, NewtonSystems
 from .problem import Problem
+from .rows import Rows
+from .sample import Sample
 from .smoothing import Point
 
 
@@ -29,7 +31,7 @@ class Correction:
 
     def __post_init__(self) -> None:
         # To shrink dual variables that lie on a bound costs in first order.
-        mass = np.abs(self.problem.weigh(self.point.dual)).sum()
+        mass = self.problem.total(self.problem.each(_mass, self.point.cells.dual))
         self.imbalance = self.problem.tol / 8 * mass
 
     def finished(self, step: Floats) -> Floats:
@@ -44,25 +46,17 @@ class Correction:
 
     def dual(self, step: Floats) -> Floats:
         """Return the dual variables after a step, kept within their domain."""
-        hessian = self.hessian
-        sampled = self.point.dual[hessian.rows]
-        low, high = self.problem.loss.dual_bounds(self.problem.y[hessian.rows])
+        problem = self.problem
+        move = problem.each(_Move, self.hessian.sample, self.point.cells.dual)
         for tries_left in range(3 if self.systems.was_exact else 1, -1, -1):
-            change = hessian.dual_change(step)
-            if not self.problem.is_penalised:  # the gradient must cancel to the last bits
-                change += hessian.dual_change(self._rest(step))
-            room = np.where(change > 0, high - sampled, sampled - low) + 4 * EPSILON
-            strain = np.abs(change) / room
-            if not strain.max(initial=0) > 1:
+            # Without a penalty, the gradient must cancel to the last bits.
+            rest = None if problem.is_penalised else self._rest(step)
+            if not problem.total(move.strains(step, rest)):
                 break
-            strain = strain.max(axis=1, keepdims=True)
-            change /= np.maximum(strain, 1)
-            if tries_left:  # rows near the edge of their domain leave the work to the others
-                hessian.scale_rows(1 / np.maximum(4 * strain, 1) ** 2)
+            move.shorten(steps_aside=tries_left > 0)
+            if tries_left:
                 step = self.redone(step)
-        moved = self.point.dual.copy()
-        moved[hessian.rows] = np.clip(sampled + change, low, high)
-        return moved
+        return move.result()
 
     def _rest(self, step: Floats) -> Floats:
         return self._solve(self.point.descent - self.hessian.times(step))
@@ -74,3 +68,36 @@ class Correction:
         excess = np.maximum(np.abs(residual) - self.slack, 0)
         is_small = np.vdot(excess, excess) <= self.problem.l2 * self.goal / 2
         return bool(is_small and excess[-1].max() <= self.imbalance)
+
+
+class _Move:
+    """A change in the dual variables of a shard's sampled rows."""
+
+    def __init__(self, rows: Rows, sample: Sample, dual: Floats) -> None:
+        self.sample, self.dual, self.start = sample, dual, dual[sample.drawn]
+        self.low, self.high = rows.loss.dual_bounds(rows.y[sample.drawn])
+
+    def strains(self, step: Floats, rest: Floats | None) -> bool:
+        """Follow a step in the weights, and tell whether that leaves the domain."""
+        self.change = change = self.sample.dual_change(step)
+        if rest is not None:
+            change += self.sample.dual_change(rest)
+        room = np.where(change > 0, self.high - self.start, self.start - self.low) + 4 * EPSILON
+        self.strain = np.abs(change) / room
+        return bool(self.strain.max(initial=0) > 1)
+
+    def shorten(self, steps_aside: bool) -> None:
+        """Keep to the domain. Rows near its edge may leave the next step to the others."""
+        strain = self.strain.max(axis=1, keepdims=True)
+        self.change /= np.maximum(strain, 1)
+        if steps_aside:
+            self.sample.scale_rows(1 / np.maximum(4 * strain, 1) ** 2)
+
+    def result(self) -> Floats:
+        moved = self.dual.copy()
+        moved[self.sample.drawn] = np.clip(self.start + self.change, self.low, self.high)
+        return moved
+
+
+def _mass(rows: Rows, dual: Floats) -> float:
+    return float(np.abs(rows.weigh(dual)).sum())

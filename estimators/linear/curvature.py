@@ -11,9 +11,11 @@ from collections.abc import Callable
 import numpy as np
 from scipy.linalg.lapack import dpotrf, dpotrs
 
-from .._core.linear import Matrix, column_energy, curve, draw_rows, gram, scores
+from .._core.linear import Matrix
 from ..typing import Floats, Integers
-from .problem import SCALE_ROWS, TINY, Problem, Watcher
+from .problem import TINY, Problem, Watcher
+from .rows import Extent
+from .sample import Sample
 
 LARGEST_BLOCKS = 2**23  # cells in the blocks of all outputs together
 LARGEST_BLOCK = 2048  # columns
@@ -29,51 +31,26 @@ class Hessian:
     def __init__(
         self, problem: Problem, cells: Floats, dual: Floats, size: float, diagonal: Floats
     ) -> None:
-        self.problem, self.X, self.diagonal = problem, problem.X, diagonal
-        self.rows: Integers | slice = slice(None)
-        boosts = np.ones((1, 1))  # the inverse probability of each row
-        importance = cells.sum(axis=1) if problem.is_coupled else cells[:, 0]
-        if len(cells) > 2 * size or np.count_nonzero(importance > 0) < 0.8 * len(cells):
-            if problem.has_corner:  # or else a few rows at the corner would take the whole sample
-                importance = np.sqrt(importance)
-            self.rows, inverses = draw_rows(importance, size, problem.seed)
-            self.X, boosts = problem.X.take(self.rows), inverses.reshape(-1, 1)
-        self.boost = float(boosts.sum()) / len(boosts) if len(boosts) else 1.0
-        self.row_weights = (
-            1.0 if problem.row_weights is None else problem.row_weights[self.rows, None]
-        )
-        self.cells = self.curvature = cells[self.rows] * boosts
-        self.shares = None
-        if problem.is_coupled:
-            self.shares = np.maximum(problem.y[self.rows] - dual[self.rows], 0)
-            self.curvature = self.shares * (self.row_weights * boosts)
+        self.problem, self.diagonal, X = problem, diagonal, problem.X
+        self.sample = problem.each(Sample, cells, dual, size / X.n_rows, problem.seed)
+        n_rows, n_entries, boosts = problem.total(self.sample.sums)
+        self.X = Extent(n_rows, n_entries, X.n_columns, X.is_sparse)
+        self.boost = boosts / n_rows if n_rows else 1.0  # the mean inverse probability of a row
 
     def times(self, direction: Floats) -> Floats:
-        product = curve(self.X, direction, self.curvature, self.shares)
+        product = self.problem.total(self.sample.times(direction))
         product += self.diagonal * direction
         return self.problem.freeze(product)
 
-    def dual_change(self, step: Floats) -> Floats:
-        """Return how a step in the weights changes the sampled rows' dual variables."""
-        change = scores(self.X, step)
-        if self.shares is not None:
-            change -= np.einsum("ik,ik->i", change, self.shares)[:, np.newaxis]
-        change *= self.curvature
-        change /= -self.row_weights
-        return change
 
-    def scale_rows(self, factors: Floats) -> None:
-        self.cells, self.curvature = self.cells * factors, self.curvature * factors
-
-
-def pass_cost(X: Matrix, n_outputs: int) -> float:
+def pass_cost(X: Matrix | Extent, n_outputs: int) -> float:
     """Return the cost of one step of conjugate gradients, in sparse entries read and written."""
     vectors = 1 if n_outputs == 1 else (n_outputs + 7) // 8
     per_entry = vectors if X.is_sparse or n_outputs > 1 else 0.25
     return 15000 + X.n_entries * per_entry + 4 * n_outputs * (X.n_rows + X.n_columns)
 
 
-def block_cost(X: Matrix, size: int, n_rows: float) -> float:
+def block_cost(X: Extent, size: int, n_rows: float) -> float:
     """Return the cost, in the same units, of building and factorising one output's block."""
     length = X.n_entries / max(X.n_rows, 1)
     per_row = length + min(size, length) ** 2 / 4 if X.is_sparse else size + size**2 / 100
@@ -94,18 +71,15 @@ class Preconditioner:
         self.columns = np.arange(n_lines)
         self.diagonal = None
         if not is_whole:
-            energy = _curved_energy(hessian)
+            energy = problem.total(hessian.sample.energy())
             self.diagonal = energy + hessian.diagonal + TINY
             if size < n_lines:
                 self.columns = _heaviest((energy**2 / self.diagonal).sum(axis=1), size)
-        self.factors = [self._factor(hessian, output, n_rows) for output in range(n_outputs)]
+        share = n_rows / X.n_rows if n_rows < X.n_rows else 1.0
+        blocks = problem.total(hessian.sample.blocks(self.columns, share, problem.seed + 1))
+        self.factors = [self._factor(hessian, output, block) for output, block in enumerate(blocks)]
 
-    def _factor(self, hessian: Hessian, output: int, n_rows: float) -> Floats:
-        X, cells = hessian.X, np.ascontiguousarray(hessian.cells[:, output])
-        if n_rows < X.n_rows:
-            rows, boosts = draw_rows(cells, n_rows, self.problem.seed + 1)
-            X, cells = X.take(rows), cells[rows] * boosts
-        block = gram(X, cells, self.columns)
+    def _factor(self, hessian: Hessian, output: int, block: Floats) -> Floats:
         diagonal = block.diagonal() + hessian.diagonal[self.columns, output]
         if self.diagonal is not None:  # a sample may have missed a column's few large values
             diagonal = np.maximum(diagonal, self.diagonal[self.columns, output])
@@ -126,16 +100,7 @@ class Preconditioner:
         return result
 
 
-def _curved_energy(hessian: Hessian) -> Floats:
-    """Return the diagonal of the loss's hessian: an estimate, if X is tall and dense."""
-    X, step = hessian.X, hessian.X.n_rows // SCALE_ROWS
-    if X.is_sparse or step < 2:
-        return column_energy(X, hessian.cells)
-    sampled = column_energy(X.take(np.arange(0, X.n_rows, step)), hessian.cells[::step].copy())
-    return sampled * step
-
-
-def _affordable_block(X: Matrix, n_outputs: int, budget: float) -> tuple[int, float]:
+def _affordable_block(X: Extent, n_outputs: int, budget: float) -> tuple[int, float]:
     """Return the columns, and the rows, of the best block that the budget pays for."""
     size = min(X.n_columns + 1, LARGEST_BLOCK, int((LARGEST_BLOCKS / n_outputs) ** 0.5))
     if X.is_sparse:

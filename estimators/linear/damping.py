@@ -14,12 +14,14 @@ from .._core.linear import column_energy
 from ..typing import Floats
 from .forecast import Gaps
 from .problem import TINY, Damping, Problem
+from .rows import Rows
 
 STIFFNESS = 2.0  # a row's squared length times its curvature, above which damping starts
 SLOW_RATE, SLOW_WIDE_RATE = 0.4, 0.8  # or the share of the gap that an undamped epoch leaves
 FIRST_LEVEL, MOST_LEVEL = 0.4, 12.8
 CEILING = 30  # on a column's curvature, as a multiple of that of a whole row
 INTERCEPT_SHARES = 0.02, 1.0  # the least, which is also the first, and the most
+SHARDED_INTERCEPT = 0.1  # of its curvature: shards push on it for long without seeing each other
 SURVEYS = (4, 12, 36, 108, 324)  # the epochs that record each row's curvature
 KEPT_CURVATURE = 0.05  # of the last survey, since rows that are flat now may not stay so
 
@@ -45,7 +47,7 @@ class Damper:
         if not self.damping.level or self.problem.has_corner or epoch not in SURVEYS:
             return None
         if self.bends is None:
-            self.bends = np.zeros((self.problem.X.n_rows, 1))
+            self.bends = self.problem.each(Rows.zeros, 1)
         return self.bends
 
     def adapt(self, epoch: int, gaps: Gaps, rate: float) -> bool:
@@ -55,9 +57,9 @@ class Damper:
             self.damping = self._shifted(epoch, gaps, rate)
         if not before.level or (bends := self.survey_for(epoch)) is None:
             return self.damping != before
-        found = self.problem.freeze(column_energy(self.problem.X, bends))[:, 0]
-        self.surveyed = found + KEPT_CURVATURE * self._columns()
-        self.total = float(bends.sum()) + KEPT_CURVATURE * self.total
+        columns, total = self.problem.total(self.problem.each(_sum_bends, bends))
+        self.surveyed = self.problem.freeze(columns)[:, 0] + KEPT_CURVATURE * self._columns()
+        self.total = total + KEPT_CURVATURE * self.total
         return True
 
     def strengths(self) -> Floats:
@@ -73,6 +75,8 @@ class Damper:
         # A rare label's loss has little curvature, and its intercept must be held more loosely.
         length = max(length, 100 / (n_rows * self.curvatures.min()))
         strengths[-1] = mean_weight / (self.damping.intercept_share * length)
+        if problem.n_shards > 1:
+            strengths[-1] = max(strengths[-1], SHARDED_INTERCEPT * self.total)
         return strengths
 
     def _shifted(self, epoch: int, gaps: Gaps, rate: float) -> Damping:
@@ -93,7 +97,7 @@ class Damper:
 
     def _is_stiff(self) -> bool:
         problem = self.problem
-        if not problem.l2:
+        if not problem.l2 or problem.n_shards > 1:
             return True
         if self._plain_length() * self.curvatures.mean() <= STIFFNESS:
             return False
@@ -129,3 +133,7 @@ class Damper:
         # The mean over outputs hides the one for which a column matters.
         level: float = self.damping.level * len(self.curvatures) ** 0.4
         return level * columns / (1 + columns / (CEILING * per_row + TINY))
+
+
+def _sum_bends(rows: Rows, bends: Floats) -> tuple[Floats, float]:
+    return column_energy(rows.X, bends), float(bends.sum())

@@ -3,15 +3,15 @@
 from collections.abc import Mapping
 from typing import Any, Self
 
-import numpy as np
 from sklearn.callback import with_callbacks
 
 from ..classifier import Classifier
+from ..distributed import is_dask
 from ..heads import Head
 from ..parameters import Number, check_parameters
 from ..regressor import Regressor
 from ..typing import Features, Floats, Seed, Target, Weights
-from .base import LinearModel, raw_scores
+from .base import LinearModel
 from .problem import Damping, Problem, Solution
 
 
@@ -29,6 +29,7 @@ class _SDCA(LinearModel):
         ----------
         X : array-like, sparse matrix or data frame of shape (n_rows, n_features)
             Finite numbers and categories. A CSR or C-ordered float array is not copied.
+            A Dask collection is fitted on the current cluster.
         y : array-like
             The targets, in any form that the head takes.
         sample_weight : array-like of shape (n_rows,), optional
@@ -41,6 +42,15 @@ class _SDCA(LinearModel):
         with self._fitting(X, y, sample_weight) as feedback:
             check_parameters(self, {**self._rules, "l2_regularization": Number(0)})
             is_warm = bool(self.warm_start) and self.__sklearn_is_fitted__()
+            if is_dask(X):
+                from .remote import on_cluster
+
+                with on_cluster(self, X, y, sample_weight, keep=is_warm) as remote:
+                    remote.fit(
+                        self.l2_regularization, feedback, self._weights() if is_warm else None
+                    )
+                self._dual = self._damping = None  # dual variables never leave their rows
+                return self
             data = self._read_training(X, y, sample_weight, keep=is_warm)
             with self._training(data, self.l2_regularization, bool(self.warm_start)) as problem:
                 earlier = self._last_solution(problem) if is_warm else None
@@ -50,19 +60,9 @@ class _SDCA(LinearModel):
         return self
 
     def _last_solution(self, problem: Problem) -> Solution | None:
-        """Return the last fit as a start, unless on these rows it is far worse than none."""
-        weights, cold = self._weights(), Solution.cold(problem, self._baseline(problem)).weights
-        if not _objective(problem, weights) <= 2 * _objective(problem, cold):
-            return None
-        solution = Solution.start(problem, weights, self._dual)
-        solution.damping = self._damping and Damping(*self._damping)
+        if solution := self._start_at(problem, self._weights()):
+            solution.dual, solution.damping = self._dual, self._damping and Damping(*self._damping)
         return solution
-
-
-def _objective(problem: Problem, weights: Floats) -> float:
-    with np.errstate(all="ignore"):
-        losses = problem.loss.pointwise(problem.y, raw_scores(problem, weights))[:, np.newaxis]
-        return float(np.nansum(problem.weigh(losses)) + problem.penalty(weights).sum())
 
 
 class SDCAClassifier(Classifier, _SDCA):

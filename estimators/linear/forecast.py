@@ -10,6 +10,7 @@ from .curvature import LARGEST_BLOCK
 from .problem import TINY, Problem, Solution
 
 PATIENCE = 100  # epochs that cost about as much as a whole solution by Newton's method
+SHARDED_PATIENCE = 12  # the same on a cluster, where round trips are what costs
 RESTART_EPOCHS = 4  # that cost as much as a certificate and a new start with fewer outputs
 HOPELESS = 1e4  # a relative gap that only columns of wildly different scales produce
 
@@ -31,8 +32,10 @@ class Forecast:
     def __init__(self, problem: Problem, n_problems: int) -> None:
         self.problem = problem
         # Newton's method takes outputs one at a time, and is slow at corners among many columns.
-        is_hard = problem.has_corner and problem.X.n_columns > LARGEST_BLOCK
-        self.patience = PATIENCE * math.sqrt(n_problems) * (10 if is_hard else 1)
+        is_sharded = problem.n_shards > 1
+        is_hard = problem.has_corner and (problem.X.n_columns > LARGEST_BLOCK or is_sharded)
+        patience = 10 * PATIENCE if is_hard else SHARDED_PATIENCE if is_sharded else PATIENCE
+        self.patience = patience * math.sqrt(n_problems)
         self.history: list[float] = []  # the mean gap during each epoch
         self.work = [0.0]  # whole epochs' worth, after each epoch
         self.rows = self.rate = 1.0  # the rows' part of the gap, and its latest change

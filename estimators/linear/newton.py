@@ -10,12 +10,13 @@ import numpy as np
 
 from .._core.losses import SquaredError
 from .._core.losses.regression import ResidualLoss
-from ..typing import Floats
+from ..typing import Floats, Integers
 from .certificate import EPSILON, certify, rounding_noise
 from .correction import Correction
 from .curvature import LEAST_EFFORT, Hessian, NewtonSystems
 from .problem import TINY, Problem, Solution, Watcher, check_finite
-from .smoothing import Point, Smoothed, typical_residual
+from .rows import Rows
+from .smoothing import Line, Point, Smoothed, typical_residual
 
 ROWS_PER_COLUMN = 200  # in a hessian's sample: each step then cuts the error about as many times
 COARSENING = 16  # a cold start first solves the problem on one row in so many
@@ -66,7 +67,7 @@ def _sharpened(problem: Problem, start: Solution) -> Problem | None:
         return None
     if loss.width * loss.high >= NARROW_BAND * typical_residual(problem, start.weights[-1]):
         return None
-    return replace(problem, loss=ResidualLoss(0, loss.low, loss.high))
+    return problem.cornered()
 
 
 def _best_of(problem: Problem, old: Solution, new: Solution) -> Solution:
@@ -74,6 +75,13 @@ def _best_of(problem: Problem, old: Solution, new: Solution) -> Solution:
     best = old if old.objective < new.objective else new
     gap = np.fmin(*(one.gap + (best.objective - one.objective) for one in (old, new)))
     return replace(best, gap=np.maximum(gap, 0), converged=gap <= problem.tol * best.objective)
+
+
+def _coarse_rows(rows: Rows, seed: int) -> Integers:
+    """Draw one row from each short run, which sorted rows cannot fool."""
+    n_runs = rows.X.n_rows // COARSENING
+    jitter = np.random.default_rng(seed).integers(COARSENING, size=n_runs)
+    return COARSENING * np.arange(n_runs) + jitter
 
 
 class _Search:
@@ -91,7 +99,8 @@ class _Search:
         self.biases = 0.0, 0.0  # the gaps that the barriers leave
         self.point, self.first_value = self._first_point(start)
         check_finite(self.point.descent)
-        curvature = self.point.hessian.sum() / problem.y.shape[1] / problem.total_weight
+        curvature = problem.total(self.point.cells.hessian.sum())
+        curvature = curvature / start.weights.shape[1] / problem.total_weight
         # Roughly the loss's curvature along each column:
         self.scale = problem.energy[:, np.newaxis] * (curvature or 1.0)
         if problem.l1:
@@ -114,10 +123,9 @@ class _Search:
         return point, point.value
 
     def _solve_sample(self, weights: Floats, n_rows: int) -> tuple[Floats, float]:
-        """Solve roughly on one random row from each short run, which sorted rows cannot fool."""
+        """Solve roughly on about `n_rows` rows."""
         problem = self.problem
-        jitter = np.random.default_rng(problem.seed).integers(COARSENING, size=n_rows)
-        sample = problem.rows(COARSENING * np.arange(n_rows) + jitter)
+        sample = problem.rows(problem.each(_coarse_rows, problem.seed))
         share = sample.total_weight / problem.total_weight
         sample = replace(sample, l2=share * (problem.l2 + problem.l1), l1=0.0)
         coarse = _Search(sample, Solution.cold(sample, weights[-1]), self.watcher)
@@ -142,7 +150,7 @@ class _Search:
         point = self.point
         cells, diagonal, self.biases = self.smoothed.linearise(point)
         diagonal += self.damping * self.scale
-        self.hessian = Hessian(self.problem, cells, point.dual, self.sample_size, diagonal)
+        self.hessian = Hessian(self.problem, cells, point.cells.dual, self.sample_size, diagonal)
         self.step = self.systems.solve(self.hessian, point.descent)
         self.last_decrement = self.decrement
         self.decrement = float(np.vdot(self.step, point.descent)) / 2
@@ -166,7 +174,7 @@ class _Search:
     def certify(self) -> Solution:
         """Bound the error of the weights after the planned step."""
         problem, point = self.problem, self.point
-        noise = rounding_noise(problem, point.dual)
+        noise = rounding_noise(problem, point.cells.dual)
         slack = noise / 2 + self.smoothed.slack(point.weights)
         correction = Correction(problem, point, self.hessian, self.systems, self.goal, slack)
         if self.damping > LEAST_DAMPING:  # it would leave some of the gradient standing
@@ -210,14 +218,11 @@ class _Search:
     def _best_length(self, trial: Point) -> float:
         """Find where the slope along the step is nearly zero. This needs no pass over X."""
         problem, point, step = self.problem, self.point, self.step
-        change = trial.raw - point.raw
-        weighted_change = problem.weigh(change)
+        line = problem.each(Line, self.smoothed.corner, point.cells, trial.cells)
 
         def slope(length: float) -> float:
-            raw = point.raw + length * change
-            gradient, _ = self.smoothed.loss.gradient_hessian(problem.y, raw)
             penalty_gradient = self.smoothed.penalty_gradient(point.weights + length * step)
-            return float(np.vdot(gradient, weighted_change) + np.vdot(penalty_gradient, step))
+            return problem.total(line.slope(length)) + float(np.vdot(penalty_gradient, step))
 
         low, high = 0.0, 1.0
         low_slope, high_slope = -2 * self.decrement, -float(np.vdot(trial.descent, step))

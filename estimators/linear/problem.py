@@ -1,22 +1,23 @@
 """The problem that the solvers share, and the state that they hand to one another."""
 
 from collections.abc import Callable
-from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import zip_longest
-from typing import NamedTuple, Self
+from typing import Concatenate, NamedTuple, ParamSpec, Self, TypeAlias, TypeVar
 
 import numpy as np
 
-from .._core.linear import Matrix, column_energy, squared_lengths
-from .._core.losses import Loss, Softmax
-from .._core.losses.classification import MarginLoss
-from .._core.losses.regression import ResidualLoss
+from .._core.linear import Ascent
 from ..typing import Floats, Integers, Mask
+from .rows import Rows
 
 TINY = 1e-300  # keeps a divisor from zero
-SCALE_ROWS = 2048  # enough to tell the scale of a dense column
+
+Targets: TypeAlias = tuple[Floats, Floats | None, Floats | None]  # y, row weights and offset
+Arguments = ParamSpec("Arguments")
+Value = TypeVar("Value")
+Numbers = TypeVar("Numbers", float, Floats)
 
 
 class Watcher:
@@ -35,20 +36,19 @@ class NotFiniteError(ValueError):
 
 
 @dataclass(frozen=True, eq=False)
-class Problem:
+class Problem(Rows):
     """Minimise, over weights w and intercepts b,
 
         sum_i row_weights[i] * loss(y[i], X[i] @ w + b + offset[i]) + l2 / 2 * |w|^2 + l1 * |w|_1.
 
     Solvers keep b as the last line of w. Each output is a problem of its own, unless the loss
-    couples them. Row weights are positive, and `offset` is shaped like `y`.
+    couples them.
+
+    Solvers hold weights, and never look into an array that has an entry per row. They have `each`
+    shard of the rows make such arrays, pass them back to it, and read only a `total` or its
+    `parts`. Here all rows are one shard; `sharded.py` has one on every worker.
     """
 
-    X: Matrix
-    loss: Loss
-    y: Floats
-    row_weights: Floats | None
-    offset: Floats | None
     l2: float
     l1: float
     frozen: tuple[int, ...]  # lines of w held at zero: the offset column, an unwanted intercept
@@ -57,9 +57,36 @@ class Problem:
     seed: int
     keeps_dual: bool = False  # whether the dual variables of many outputs are wanted afterwards
 
+    def each(
+        self,
+        function: Callable[Concatenate[Rows, Arguments], Value],
+        /,
+        *arguments: Arguments.args,
+        **keywords: Arguments.kwargs,
+    ) -> Value:
+        """Call a function with the rows of each shard. Its result stays with them."""
+        return function(self, *arguments, **keywords)
+
+    def total(self, value: Value) -> Value:
+        """Add up a number, an array or a tuple of those over the shards."""
+        return value
+
+    def parts(self, value: Value) -> list[Value]:
+        """Fetch each shard's own value."""
+        return [value]
+
+    def targets(self) -> Targets:
+        """Return the targets of all the rows, or of enough to stand for them."""
+        return self.y, self.row_weights, self.offset
+
+    def ascent(self, dual: Floats, seed: int, is_narrow: bool) -> Ascent:
+        """Return the kernel of an ascent, which changes `dual` in place."""
+        data = self.X, self.loss, self.y, self.row_weights, self.offset
+        return Ascent(*data, dual, self.l1, seed, is_narrow)
+
     @property
-    def is_coupled(self) -> bool:
-        return isinstance(self.loss, Softmax)
+    def n_shards(self) -> int:
+        return 1
 
     @property
     def is_penalised(self) -> bool:
@@ -69,34 +96,17 @@ class Problem:
     def has_intercept(self) -> bool:
         return self.X.n_columns not in self.frozen
 
-    @property
-    def has_corner(self) -> bool:
-        return isinstance(self.loss, MarginLoss | ResidualLoss) and self.loss.width == 0
-
-    @cached_property
-    def total_weight(self) -> float:
-        return float(self.X.n_rows if self.row_weights is None else self.row_weights.sum())
-
     @cached_property
     def energy(self) -> Floats:
         """The weighted sum of squares of each column: an estimate, if X is tall and dense."""
-        X, weights = self._spread_rows(self.X.n_rows if self.X.is_sparse else SCALE_ROWS)
-        return check_finite(self.freeze(column_energy(X, weights[:, np.newaxis]))[:, 0])
+        return check_finite(self.freeze(self.total(self.each(Rows.estimate_energy))))[:, 0]
 
     @cached_property
     def mean_length(self) -> float:
         """An estimate of the weighted mean of the rows' squared lengths."""
         if min(self.frozen, default=self.X.n_columns) < self.X.n_columns:
             return float(self.energy[:-1].sum()) / self.total_weight
-        X, weights = self._spread_rows(SCALE_ROWS // 8)
-        return float(weights @ check_finite(squared_lengths(X))) / self.total_weight
-
-    def _spread_rows(self, count: int) -> tuple[Matrix, Floats]:
-        """Return `count` or more evenly spaced rows, and weights that stand for all rows."""
-        step = max(1, self.X.n_rows // count)
-        X = self.X if step == 1 else self.X.take(np.arange(0, self.X.n_rows, step))
-        weights = np.ones(X.n_rows) if self.row_weights is None else self.row_weights[::step]
-        return X, weights * (self.total_weight / weights.sum())
+        return check_finite(self.total(self.each(Rows.estimate_lengths))) / self.total_weight
 
     def freeze(self, lines: Floats) -> Floats:
         """Zero the frozen lines, in place."""
@@ -109,40 +119,18 @@ class Problem:
         value: Floats = self.l2 / 2 * column_dots(weights[:-1], weights[:-1])
         return value + self.l1 * np.abs(weights[:-1]).sum(axis=0) if self.l1 else value
 
+    def objective(self, weights: Floats) -> float:
+        """Return the sum over outputs of what is minimised, from a pass over X."""
+        with np.errstate(all="ignore"):
+            losses = self.total(self.each(Rows.summed_loss, weights))
+            return losses + float(self.penalty(weights).sum())
+
     def per_problem(self, values: Floats) -> Floats:
         """Turn a figure per output into one per independent problem."""
         return values.sum(keepdims=True) if self.is_coupled else values
 
-    def weigh(self, cells: Floats) -> Floats:
-        """Multiply each row of cells by its weight."""
-        return cells if self.row_weights is None else cells * self.row_weights[:, np.newaxis]
-
-    def rows(self, rows: Integers) -> Self:
-        """Return the problem on some rows. X is not copied."""
-        return replace(
-            self,
-            X=self.X.take(rows),
-            y=self.y.take(rows, axis=0),
-            row_weights=None if self.row_weights is None else self.row_weights[rows],
-            offset=None if self.offset is None else self.offset.take(rows, axis=0),
-        )
-
-    def outputs(self, outputs: Integers) -> Self:
-        """Return the problem of some outputs."""
-        offset = None if self.offset is None else self.offset.take(outputs, axis=1)
-        return self._on_same_rows(y=self.y.take(outputs, axis=1), offset=offset)
-
     def with_l2(self, l2: float) -> Self:
         return self._on_same_rows(l2=l2)
-
-    def with_threads(self, n_threads: int) -> Self:
-        return self._on_same_rows(X=self.X.with_threads(n_threads))
-
-    def _on_same_rows(self, **changes: object) -> Self:
-        """Return a changed copy that keeps what has been computed about the rows."""
-        changed = copy(self)
-        vars(changed).update(changes)
-        return changed
 
 
 class Damping(NamedTuple):
@@ -160,7 +148,7 @@ class Solution:
     ----------
     weights : ndarray of shape (n_columns + 1, n_outputs)
     dual : ndarray of shape (n_rows, n_outputs) or None
-        None until a solver has run.
+        None until a solver has run. It stays with the rows.
     objective, gap : ndarray
         The objective of the weights, and a bound on its excess over the optimum.
     converged : ndarray of bool
@@ -199,7 +187,7 @@ class Solution:
 
     @classmethod
     def cold(cls, problem: Problem, intercepts: Floats | float) -> Self:
-        weights = np.zeros((problem.X.n_columns + 1, problem.y.shape[1]))
+        weights = np.zeros((problem.X.n_columns + 1, problem.n_outputs))
         weights[-1] = intercepts
         return replace(cls.start(problem, weights), is_cold=True)
 
@@ -242,7 +230,7 @@ def column_dots(a: Floats, b: Floats) -> Floats:
     return dots
 
 
-def check_finite(values: Floats) -> Floats:
+def check_finite(values: Numbers) -> Numbers:
     if not np.isfinite(values).all():
         raise NotFiniteError
     return values

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from numbers import Integral
 from typing import Any, Self, TypeAlias
 
@@ -12,14 +13,15 @@ from sklearn.model_selection import check_cv
 from sklearn.utils import _safe_indexing, indexable
 
 from ..classifier import Classifier
-from ..feedback import Progress
+from ..distributed import is_dask
+from ..feedback import Feedback, Progress
 from ..heads import Head
 from ..inputs import Labelled, read_weights
-from ..parameters import Instance, ParameterError, check_parameters
+from ..parameters import Instance, Integer, ParameterError, check_parameters
 from ..regressor import Regressor
 from ..scoring import scorer
 from ..typing import Features, Floats, Integers, Seed, Target, Weights
-from .base import LinearModel, raw_scores, warn_if_unsolved
+from .base import LinearModel, warn_if_unsolved
 from .problem import Problem, Watcher, check_finite
 
 Scorer: TypeAlias = Callable[..., float]
@@ -70,6 +72,9 @@ class _SDCACV(LinearModel):
             if not callable(self.scoring):
                 check_parameters(self, {"scoring": Instance(str, also=(None,))})
             self.l2_regularizations_ = path = _read_path(self.l2_regularizations)
+            if is_dask(X):
+                self._fit_on_cluster(X, y, sample_weight, groups, feedback)
+                return self
             data = self._read_training(X, y, sample_weight)
             weights = read_weights(sample_weight, len(data.targets))
             with self._training(data, path[0], keeps_dual=True) as problem:
@@ -82,6 +87,29 @@ class _SDCACV(LinearModel):
                 self.l2_regularization_ = l2 = float(path[_best(self.scores_)])
                 self._fit_problem(data, replace(problem, l2=l2, keeps_dual=False), feedback)
         return self
+
+    def _fit_on_cluster(
+        self, X: Features, y: Target, weights: Weights, groups: Any, feedback: Feedback
+    ) -> None:
+        """Do as `fit` does, with folds that each worker draws at random from its own rows."""
+        from .remote import on_cluster
+
+        if not Integer(2).accepts(self.cv) or groups is not None or self.scoring != "loss":
+            raise ValueError(
+                "On a Dask collection, cv must be a number of folds above 1 and scoring must be "
+                "'loss', with no groups: splitters and scorers need all the rows in one place."
+            )
+        path, n_folds = self.l2_regularizations_, int(self.cv)
+
+        def walk(fold: int, problem: Any) -> list[float]:
+            train, test = remote.fold(problem, fold, n_folds)
+            return self._walk(train, lambda found: -remote.mean_loss(test, found), progress)
+
+        with on_cluster(self, X, y, weights) as remote:
+            with feedback.unwatched().steps(n_folds * len(path), "fit") as progress:
+                self.scores_ = np.array([remote.attempt(partial(walk, k)) for k in range(n_folds)])
+            self.l2_regularization_ = float(path[_best(self.scores_)])
+            remote.fit(self.l2_regularization_, feedback)
 
     def _folds(self, data: Labelled, groups: Any) -> Iterator[tuple[Integers, Integers]]:
         """Yield each fold's training and test rows, without those of weight zero."""
@@ -120,7 +148,7 @@ class _SDCACV(LinearModel):
         weights = None if weights is None else weights[test]
 
         def raw(line_weights: Floats) -> Floats:
-            return check_finite(raw_scores(held_out, line_weights))
+            return check_finite(held_out.raw_scores(line_weights))
 
         if self.scoring == "loss":
             return lambda found: -self.head_.mean_loss(held_out.y, raw(found), weights)

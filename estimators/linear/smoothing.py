@@ -16,6 +16,7 @@ from .._core.linear import Barrier, evaluate
 from .._core.losses.regression import ResidualLoss
 from ..typing import Floats
 from .problem import Problem, Solution
+from .rows import Rows
 
 LOWERING = 0.1
 LEAST_HEIGHT = 1e-150
@@ -30,32 +31,68 @@ class Point:
     value: float  # with the penalty
     pull: Floats  # minus the gradient of the loss
     descent: Floats  # minus the gradient of the value
-    raw: Floats
-    dual: Floats
-    hessian: Floats  # of each cell's weighted loss
+    cells: "Cells"
+
+
+class Cells:
+    """What a shard keeps of a point, from one pass over X.
+
+    `sums` are the loss and minus its gradient, and `hessian` is of each cell's weighted loss.
+    """
+
+    def __init__(self, rows: Rows, barrier: Barrier | None, weights: Floats) -> None:
+        self.raw, self.dual, self.hessian = planes = np.empty((3, *rows.y.shape))
+        data = rows.y, rows.row_weights, rows.offset
+        self.sums = evaluate(rows.X, barrier or rows.loss, *data, weights, planes)
+
+
+class Line:
+    """A shard's loss along the line between two points. It needs no pass over X."""
+
+    def __init__(self, rows: Rows, barrier: Barrier | None, start: Cells, end: Cells) -> None:
+        self.y, self.loss, self.raw = rows.y, barrier or rows.loss, start.raw
+        self.change = end.raw - start.raw
+        self.weighted_change = rows.weigh(self.change)
+
+    def slope(self, length: float) -> float:
+        gradient, _ = self.loss.gradient_hessian(self.y, self.raw + length * self.change)
+        return float(np.vdot(gradient, self.weighted_change))
 
 
 def typical_residual(problem: Problem, intercepts: Floats) -> float:
     """Return how far the rows start from the corner of their loss."""
     if not isinstance(problem.loss, ResidualLoss):
         return 1.0
-    residuals = problem.y - intercepts - (0 if problem.offset is None else problem.offset)
-    return float(np.abs(residuals).mean()) or 1.0
+    total = problem.total(problem.each(_summed_residual, intercepts))
+    return total / (problem.X.n_rows * problem.n_outputs) or 1.0
+
+
+def _summed_residual(rows: Rows, intercepts: Floats) -> float:
+    return float(np.abs(rows.y - intercepts - (0 if rows.offset is None else rows.offset)).sum())
+
+
+def _linearise(rows: Rows, barrier: Barrier, cells: Cells, slopes: Floats) -> tuple[Floats, float]:
+    return barrier.linearise(rows.y, cells.raw, rows.row_weights, slopes)
+
+
+def _follow(rows: Rows, barrier: Barrier, start: Cells, end: Cells, slopes: Floats) -> None:
+    barrier.follow(rows.y, start.raw, end.raw, slopes)
 
 
 class Smoothed:
     """The stand-in. For a smooth problem, it is the problem itself."""
 
     def __init__(self, problem: Problem, start: Solution) -> None:
-        self.problem, self.loss = problem, problem.loss
+        self.problem = problem
+        self.corner: Barrier | None = None  # in place of the loss
         self.l1: Barrier | None = None
         if problem.has_corner:
             low, high = map(np.asarray, problem.loss.dual_bounds(np.ones((1, 1))))
             height = typical_residual(problem, start.weights[-1]) * (high - low).item() / 2
             height = 0.3 * min(height, start.gap[0] / problem.total_weight) + LEAST_HEIGHT
             is_margin = not isinstance(problem.loss, ResidualLoss)
-            self.loss = Barrier(low.item(), high.item(), is_margin, height)
-            self.row_slopes = np.zeros_like(problem.y)
+            self.corner = Barrier(low.item(), high.item(), is_margin, height)
+            self.row_slopes = problem.each(Rows.zeros)
 
     def add_l1(self, point: Point, gap: float) -> None:
         """Bring in the L1 penalty, with a barrier that suits a point this far from the optimum."""
@@ -68,11 +105,9 @@ class Smoothed:
     def at(self, weights: Floats) -> Point:
         """Evaluate the stand-in, in one pass over X."""
         problem = self.problem
-        cells = np.empty((3, *problem.y.shape))
-        loss, pull = evaluate(
-            problem.X, self.loss, problem.y, problem.row_weights, problem.offset, weights, cells
-        )
-        return self._penalise(Point(weights, loss, loss, problem.freeze(pull), pull, *cells))
+        cells = problem.each(Cells, self.corner, weights)
+        loss, pull = problem.total(cells.sums)
+        return self._penalise(Point(weights, loss, loss, problem.freeze(pull), pull, cells))
 
     def penalty_gradient(self, weights: Floats) -> Floats:
         gradient = self.problem.l2 * weights
@@ -83,11 +118,10 @@ class Smoothed:
 
     def linearise(self, point: Point) -> tuple[Floats, Floats, tuple[float, float]]:
         """Return the curvatures of the cells and of the penalty, and the gaps of rounding each."""
-        problem, cells, loss_gap, l1_gap = self.problem, point.hessian, 0.0, 0.0
-        if isinstance(self.loss, Barrier):
-            cells, loss_gap = self.loss.linearise(
-                problem.y, point.raw, problem.row_weights, self.row_slopes
-            )
+        problem, cells, loss_gap, l1_gap = self.problem, point.cells.hessian, 0.0, 0.0
+        if self.corner is not None:
+            rounded = problem.each(_linearise, self.corner, point.cells, self.row_slopes)
+            cells, loss_gap = rounded[0], problem.total(rounded[1])
         diagonal = np.full_like(point.weights, problem.l2)
         diagonal[-1] = 0
         if self.l1 is not None:
@@ -99,8 +133,8 @@ class Smoothed:
 
     def follow(self, point: Point, trial: Point) -> None:
         """Take note of a whole Newton step."""
-        if isinstance(self.loss, Barrier):
-            self.loss.follow(self.problem.y, point.raw, trial.raw, self.row_slopes)
+        if self.corner is not None:
+            self.problem.each(_follow, self.corner, point.cells, trial.cells, self.row_slopes)
         if self.l1 is not None:
             self.l1.follow(self.zeros, point.weights[:-1], trial.weights[:-1], self.weight_slopes)
 
@@ -108,9 +142,9 @@ class Smoothed:
         """Lower the named barriers, and return the point as it then is."""
         if l1 and self.l1 is not None:
             self.l1.height = max(LOWERING * self.l1.height, LEAST_HEIGHT)
-        if not (loss and isinstance(self.loss, Barrier)):
+        if not loss or self.corner is None:
             return self._penalise(point)
-        self.loss.height = max(LOWERING * self.loss.height, LEAST_HEIGHT)
+        self.corner.height = max(LOWERING * self.corner.height, LEAST_HEIGHT)
         return self.at(point.weights)
 
     def slack(self, weights: Floats) -> Floats | float:

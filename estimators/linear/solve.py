@@ -12,11 +12,13 @@ from .ascent import ascend
 from .curvature import LEAST_EFFORT
 from .newton import minimise
 from .problem import TINY, Problem, Solution, Watcher
+from .rows import Rows
 from .watching import Part, Whole
 
 VECTOR = 16  # outputs in single precision
 GROUP_SIZE = 4 * VECTOR  # in one sweep: as many as stay in registers
 FEW_COLUMNS = 256  # up to here, an exact hessian costs no more than a few epochs
+FEW_SHARDS = 4  # each shortens the ascent's steps, and none hinders Newton's method
 
 
 def solve(
@@ -51,7 +53,7 @@ def _solve_groups(
     if len(groups) > n_workers:
         _ = problem.energy  # once, rather than for each group in turn
     problem = problem.with_threads(problem.X.n_threads // n_workers)
-    dual = np.zeros(problem.y.shape) if problem.keeps_dual else None
+    dual = problem.each(Rows.zeros) if problem.keeps_dual else None
     result = replace(start, dual=dual, is_cold=False, damping=None, effort=None)
     whole = Whole(watcher, result.weights, np.ones(start.weights.shape[1]))
 
@@ -101,7 +103,7 @@ def _solve_rest(problem: Problem, found: Solution, watcher: Watcher) -> Solution
     parts = [unsolved] if found.effort is None else unsolved[:, np.newaxis]
     starts = [found.outputs(part) for part in parts]
     if found.dual is None:
-        found = replace(found, dual=np.zeros_like(problem.y))
+        found = replace(found, dual=problem.each(Rows.zeros))
     whole = Whole(watcher, found.weights, np.where(found.converged, problem.tol + TINY, 1.0))
     for part, start in zip(parts, starts, strict=True):
         found.update(part, _solve_group(problem.outputs(part), start, Part(whole, part)))
@@ -110,9 +112,12 @@ def _solve_rest(problem: Problem, found: Solution, watcher: Watcher) -> Solution
 
 def _suits_ascent(problem: Problem) -> bool:
     """Tell whether to try the ascent first. A wrong guess costs a few epochs."""
-    X, n_outputs = problem.X, problem.y.shape[1]
+    X, n_outputs = problem.X, problem.n_outputs
     if not problem.l2 and (problem.has_corner or not problem.l1):
         return False  # its dual variables would never be exact enough for a certificate
+    is_alone = n_outputs == 1 or problem.is_coupled
+    if problem.n_shards > FEW_SHARDS and is_alone and not problem.has_corner:
+        return False
     if X.n_columns > FEW_COLUMNS:  # but on tall dense rows one output takes only a few passes
         tall = 400 if isinstance(problem.loss, Logistic) else 4
         suits = X.is_sparse or n_outputs > 1 or X.n_rows < tall * X.n_columns
@@ -126,12 +131,19 @@ def _suits_ascent(problem: Problem) -> bool:
 
 def _minimise_known(problem: Problem, start: Solution, watcher: Watcher) -> Solution:
     """Run Newton's method on the rows whose target is known."""
-    is_unknown = np.isnan(problem.y[:, 0])
-    if not is_unknown.any():
+    if not problem.total(problem.each(_count_unknown)):
         return minimise(problem, start, watcher)
-    rows = np.flatnonzero(~is_unknown)
+    rows = problem.each(_known_rows)
     start = replace(start, dual=None if start.dual is None else start.dual[rows])
     found = minimise(problem.rows(rows), start, watcher)
-    dual = np.zeros_like(problem.y)
+    dual = problem.each(Rows.zeros)
     dual[rows] = found.dual
     return replace(found, dual=dual)
+
+
+def _count_unknown(rows: Rows) -> int:
+    return int(np.isnan(rows.y[:, 0]).sum())
+
+
+def _known_rows(rows: Rows) -> Integers:
+    return np.flatnonzero(~np.isnan(rows.y[:, 0]))

@@ -77,7 +77,7 @@ def test_undamped_weights_follow_the_dual_variables(matrices, n_outputs, rng):
 def test_balance_only_shrinks(n_outputs, rng):
     before, row_weights = rng.normal(0.3, size=(N_ROWS, n_outputs)), rng.random(N_ROWS)
     dual = before.copy()
-    linear.balance(dual, row_weights, 0)
+    linear.balance(dual, [linear.weigh_sides(dual, row_weights)], 0)
     np.testing.assert_allclose(row_weights @ dual, 0, atol=1e-11)
     np.testing.assert_array_equal(dual[before < 0], before[before < 0])
     assert np.all((dual / before > 0) & (dual / before <= 1))
@@ -87,7 +87,7 @@ def test_balance_only_shrinks(n_outputs, rng):
 def test_balance_grows_a_diffuse_side_within_its_limit(limit, grows):
     before = np.r_[0.9, 0.9, np.full(150, -0.01)][:, np.newaxis]
     dual = before.copy()
-    linear.balance(dual, None, limit)
+    linear.balance(dual, [linear.weigh_sides(dual, None)], limit)
     np.testing.assert_allclose(dual[[0, -1], 0], [0.9, -0.012] if grows else [0.75, -0.01])
 
 
