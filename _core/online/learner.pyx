@@ -18,7 +18,7 @@ from headwood._core.online.batches cimport (
 from headwood._core.online.cells cimport QUAD, Cells, Upkeep
 from headwood._core.online.steps cimport Model, Stepper, Track, gather, score, update
 from headwood._core.optimizers.rules cimport FTRL, read_rule
-from headwood._core.simd cimport LANES, Floats, float_lane, floats_of, inlined
+from headwood._core.simd cimport LANES, Floats, float_lane, floats_of, inlined, scatter_quads
 from headwood._core.threads cimport run_tasks
 
 import numpy as np
@@ -79,6 +79,24 @@ cdef class Learner:
                     for lane in range(min(<Py_ssize_t>LANES, n_columns - first)):
                         out[first + lane, k] = float_lane(weights, lane)
         return out.base
+
+    def settle(self):
+        """Do the upkeep that has been put off in every cell, but leave the stamps as they were.
+
+        The table is then fit only to be merged with others.
+        """
+        cdef int64_t offsets[LANES]
+        cdef Py_ssize_t group, lane, k, last = self.n_bytes // self.stride - 1
+        cdef Cells cells
+        cdef char* table
+        with nogil:
+            for group in range(last // LANES + 1 if self.model.cell_size > QUAD else 0):
+                for lane in range(LANES):
+                    offsets[lane] = min(group * LANES + lane, last) * self.stride
+                for k in range(self.n_outputs):
+                    gather(&self.model, k, offsets, &cells)
+                    table = self.model.table + k * self.model.cell_size
+                    scatter_quads(table, offsets, &cells.weight)
 
     cdef Floats published(self, Py_ssize_t k, const int64_t* offsets) noexcept nogil:
         cdef Cells cells

@@ -7,13 +7,14 @@ rows touch, so that a failure leaves the model as it was.
 from collections.abc import Callable, Mapping
 from copy import copy, deepcopy
 from functools import partial
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from sklearn.callback import with_callbacks
 from sklearn.utils.validation import check_is_fitted
 
 from ..base import Estimator
+from ..distributed import is_dask
 from ..feedback import Feedback
 from ..heads.calibration import HeldOut
 from ..holdout import split_rows
@@ -50,6 +51,14 @@ RULES: Mapping[str, Rule] = {
     "n_iter_no_change": Integer(1),
     "tol": Number(0),
 }
+
+
+class Course(NamedTuple):
+    """The rows of a fit, wherever they are."""
+
+    run_pass: Callable[[bool], None]  # which is told whether the rows are repeats
+    checkpoint: Callable[[], Callable[[], None]]
+    validate: Callable[[], tuple[float, HeldOut]] | None  # gives the loss of any held-out rows
 
 
 class OnlineModel(Estimator):
@@ -89,7 +98,7 @@ class OnlineModel(Estimator):
         Parameters
         ----------
         X : array-like, sparse matrix or data frame of shape (n_rows, n_features)
-            Finite numbers, and categories.
+            Finite numbers, and categories. A Dask collection is fitted on the current cluster.
         y : array-like
             The targets, in any form that the head takes.
         sample_weight : array-like of shape (n_rows,), optional
@@ -103,12 +112,24 @@ class OnlineModel(Estimator):
         """
         with self._fitting(X, y, sample_weight) as feedback:
             is_warm = self.__sklearn_is_fitted__() and bool(self.warm_start)
+            if is_dask(X):
+                from .remote import on_cluster
+
+                training, validation = (X, y, sample_weight), (X_val, y_val, sample_weight_val)
+                with on_cluster(self, training, validation, is_warm) as course:
+                    self._run_passes(course, is_warm, feedback)
+                return self
             data = self._read_training(X, y, sample_weight, keep=is_warm)
-            plan, rows = self._make_plan(), self._rows(*data)
+            plan, rows = self._make_plan(), Rows.read(self._schema, *data)
             restore = self._prepare(plan, rows, is_warm)
             try:
                 chosen, held_out = self._split(data, rows, X_val, y_val, sample_weight_val)
-                self._run_passes(plan, rows, chosen, held_out, is_warm, feedback)
+                course = Course(
+                    partial(self._run_pass, plan, rows, chosen),
+                    partial(self._table.checkpoint, rows.design),
+                    None if held_out is None else partial(self._validate, held_out),
+                )
+                self._run_passes(course, is_warm, feedback)
             except BaseException:
                 restore()
                 raise
@@ -206,18 +227,16 @@ class OnlineModel(Estimator):
             encoded={},
         )
 
-    def _rows(self, table: Table, targets: Floats, weights: Floats | None) -> Rows:
-        skipped = -1 if table.offset is None else offset_columns(self._schema)[0]
-        return Rows(design_matrix(table, self._schema), targets, weights, table.offset, skipped)
+    def _start(self, n_columns: int, plan: Plan) -> None:
+        self._table = WeightTable.start(n_columns, self.head_.n_outputs_, plan.method)
+        self._history = History(self._seed(), np.zeros(self.head_.n_outputs_))
 
     def _prepare(self, plan: Plan, rows: Rows, is_warm: bool) -> Callable[[], None]:
         """Start a table, or suit the present one to the plan. Return what undoes the training."""
         if not is_warm:
-            n_outputs = self.head_.n_outputs_
-            self._table = WeightTable.start(rows.design.shape[1], n_outputs, plan.method)
+            self._start(rows.design.shape[1], plan)
             if rows.design.size > self._table.cells.nbytes // BYTES_PER_ENTRY:
                 self._table.learner.claim_memory(self._n_threads())
-            self._history = History(self._seed(), np.zeros(n_outputs))
             return lambda: None
         if plan.method != self._table.method:
             self._table = self._table.with_method(plan.method)
@@ -228,51 +247,53 @@ class OnlineModel(Estimator):
     ) -> tuple[Integers, Rows | None]:
         """Return the positions to train on, and the rows to validate on if any are needed."""
         if X_val is not None or y_val is not None or weights_val is not None:
-            return rows.weighty(), self._rows(*self._read_labelled(X_val, y_val, weights_val))
+            given = self._read_labelled(X_val, y_val, weights_val)
+            return rows.weighty(), Rows.read(self._schema, *given)
         chosen = rows.weighty()
-        calibrates = self.head_.calibrates and len(chosen) >= CALIBRATES_FROM
-        if not (self.early_stopping or self.head_.tunes_thresholds or calibrates):
+        if not self._holds_out(len(chosen)):
             return chosen, None
         seed, stratify = self._history.seed, self.head_.stratifies
         chosen, held_out = split_rows(data, self.validation_fraction, seed, stratify)
         return chosen, rows.take(held_out)
 
-    def _run_passes(
-        self,
-        plan: Plan,
-        rows: Rows,
-        chosen: Integers,
-        held_out: Rows | None,
-        is_warm: bool,
-        feedback: Feedback,
-    ) -> None:
+    def _holds_out(self, n_rows: int) -> bool:
+        calibrates = self.head_.calibrates and n_rows >= CALIBRATES_FROM
+        return self.early_stopping or self.head_.tunes_thresholds or calibrates
+
+    def _validate(self, rows: Rows) -> tuple[float, HeldOut]:
+        raw = self._scores(rows.design, rows.offset)
+        loss = self.head_.mean_loss(rows.targets, raw, rows.weights)
+        return loss, HeldOut(rows.targets, raw, rows.weights)
+
+    def _run_passes(self, course: Course, is_warm: bool, feedback: Feedback) -> None:
         """Make the passes of a fit. With held-out rows, end on the best of them."""
         losses: list[float] = []
         with feedback.steps(self.max_iter, "pass") as progress:
             for n_done in range(self.max_iter):
-                self._run_pass(plan, rows, chosen, is_repeat=is_warm or n_done > 0)
+                course.run_pass(is_warm or n_done > 0)
                 publish = partial(OnlineModel._detach, n_iter=n_done + 1)
-                if held_out is None:
+                if course.validate is None:
                     if progress.step(publish, progressive_loss=self.progressive_loss_):
                         break
                     continue
-                raw = self._scores(held_out.design, held_out.offset)
-                losses.append(self.head_.mean_loss(held_out.targets, raw, held_out.weights))
-                progress.step(publish, validation_loss=losses[-1])
+                loss, held_out = course.validate()
+                losses.append(loss)
+                progress.step(publish, validation_loss=loss)
                 if np.argmin(losses) == n_done:
-                    best = self._table.checkpoint(rows.design), self._history, raw
+                    best = course.checkpoint(), self._history, held_out
                 if progress.is_stopped or _has_stalled(losses, self.n_iter_no_change, self.tol):
                     break
         self.n_iter_, self.validation_score_ = n_done + 1, -np.array(losses)
-        if held_out is not None:
-            restore, self._history, raw = best
-            restore()
-            if self.head_.needs_held_out:
-                self.head_.learn_held_out(held_out.targets, raw, held_out.weights)
-        if self.head_.calibrates and held_out is None:
-            self._calibrate_progressively()
-        elif self.head_.calibrates and held_out is not None:  # a stream may follow
-            recent = HeldOut.join([HeldOut(held_out.targets, raw, held_out.weights)], RECENT_ROWS)
+        if course.validate is None:
+            if self.head_.calibrates:
+                self._calibrate_progressively()
+            return
+        restore, self._history, held_out = best
+        restore()
+        if self.head_.needs_held_out:
+            self.head_.learn_held_out(held_out.targets, held_out.raw, held_out.weights)
+        if self.head_.calibrates:  # a stream may follow
+            recent = HeldOut.join([held_out], RECENT_ROWS)
             self._history = self._history._replace(recent=recent, n_unused=0)
 
     def _detach(self, n_iter: int) -> None:
@@ -294,12 +315,15 @@ class OnlineModel(Estimator):
             self._history = run_pass(self._table, self._history, plan, rows, chosen, is_repeat)
         except FloatingPointError:
             refuse_non_finite(rows.design, self._schema)
-            advice = (
-                "X, y, the offset or the weights hold numbers too large for float32. Rescale them."
-                if self.optimizer is None
-                else "Lower the learning_rate, scale X and y, or leave optimizer=None."
-            )
-            raise ValueError(f"Training diverged, and the model is unchanged. {advice}") from None
+            raise self._diverged() from None
+
+    def _diverged(self) -> ValueError:
+        advice = (
+            "X, y, the offset or the weights hold numbers too large for float32. Rescale them."
+            if self.optimizer is None
+            else "Lower the learning_rate, scale X and y, or leave optimizer=None."
+        )
+        return ValueError(f"Training diverged, and the model is unchanged. {advice}")
 
 
 def _has_stalled(losses: list[float], patience: int, tol: float) -> bool:

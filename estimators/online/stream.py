@@ -7,11 +7,12 @@ from operator import attrgetter, is_
 from typing import Any, Self
 
 from ..base import check_length
+from ..distributed import is_dask
 from ..inputs import Table, read_weights
 from ..inputs.design import added_columns
 from ..typing import Features, Floats, Target, Weights
 from .base import OnlineModel
-from .training import Plan
+from .training import Plan, Rows
 
 
 class StreamModel(OnlineModel):
@@ -25,6 +26,11 @@ class StreamModel(OnlineModel):
         return {name: value for name, value in state.items() if name != "_planned"}
 
     def _partial_fit(self, X: Features, y: Target, sample_weight: Weights, classes: Target) -> Self:
+        if is_dask(X):
+            raise TypeError(
+                "partial_fit takes a chunk in memory, and got a Dask collection. Use fit, with "
+                "warm_start=True to go on from the present model, or pass one computed partition."
+            )
         with self._all_or_nothing():
             is_warm = self.__sklearn_is_fitted__()
             if is_warm:
@@ -32,7 +38,8 @@ class StreamModel(OnlineModel):
             else:
                 plan, table = self._open_stream(X, y, sample_weight, classes)
             weights = read_weights(sample_weight, table.n_rows)
-            rows = self._rows(table, *self._read_targets(plan, y, weights, table.n_rows))
+            targets, weights = self._read_targets(plan, y, weights, table.n_rows)
+            rows = Rows.read(self._schema, table, targets, weights)
             self._n_targets, self.n_iter_ = rows.targets.shape[1], 1
             restore = self._prepare(plan, rows, is_warm)
             try:

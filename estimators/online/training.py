@@ -10,7 +10,8 @@ from .._core.losses import Loss
 from .._core.online import Batches
 from ..heads import Head
 from ..heads.calibration import CalibratedHead, HeldOut
-from ..inputs.design import Design
+from ..inputs import Schema, Table
+from ..inputs.design import Design, design_matrix, offset_columns
 from ..optimizers import Optimizer
 from ..typing import Floats, Integers
 from .visits import Visits, each_once, stratified
@@ -46,6 +47,11 @@ class Rows(NamedTuple):
     offset: Floats | None
     skipped: int
 
+    @classmethod
+    def read(cls, schema: Schema, table: Table, targets: Floats, weights: Floats | None) -> "Rows":
+        skipped = -1 if table.offset is None else offset_columns(schema)[0]
+        return cls(design_matrix(table, schema), targets, weights, table.offset, skipped)
+
     def weighty(self) -> Integers:
         """Return the positions of the rows whose weight is not zero."""
         return np.arange(len(self.targets)) if self.weights is None else self.weights.nonzero()[0]
@@ -76,13 +82,25 @@ def run_pass(
     table: WeightTable, history: History, plan: Plan, data: Rows, rows: Integers, is_repeat: bool
 ) -> History:
     """Train on `rows` in place. Raises FloatingPointError if a number stops being finite."""
-    is_random = plan.shuffle and len(rows) > 1
-    generator = np.random.default_rng([history.seed, history.n_steps]) if is_random else None
-    visits = each_once(rows, data.weights, generator)
-    if plan.class_probs is not None:
-        visits = stratified(visits, data.targets, plan.class_probs)
+    visits = plan_visits(plan, data, rows, [history.seed, history.n_steps])
     if plan.finds_origin and not history.n_steps:
-        history = history._replace(origin=_find_origin(plan, data, visits))
+        history = history._replace(origin=find_origin(plan, data, visits))
+    return visit(table, history, plan, data, visits, is_repeat)
+
+
+def plan_visits(plan: Plan, data: Rows, rows: Integers, seeds: list[int]) -> Visits:
+    """Return the visits of one pass over `rows`."""
+    generator = np.random.default_rng(seeds) if plan.shuffle and len(rows) > 1 else None
+    visits = each_once(rows, data.weights, generator)
+    return (
+        visits if plan.class_probs is None else stratified(visits, data.targets, plan.class_probs)
+    )
+
+
+def visit(
+    table: WeightTable, history: History, plan: Plan, data: Rows, visits: Visits, is_repeat: bool
+) -> History:
+    """Take the steps of some visits, in as many calls of the kernel as Ctrl-C needs."""
     work_per_row = (data.design.size // len(data.targets) + WORK_PER_ROW) * len(history.origin)
     length = max(1, WORK_PER_CALL // (work_per_row * plan.batch_size)) * plan.batch_size
     for start in range(0, len(visits.rows), length):
@@ -129,7 +147,7 @@ def _derivatives_of(
     return lambda batch: head.derivatives(targets[batch], raw[batch])
 
 
-def _find_origin(plan: Plan, data: Rows, visits: Visits) -> Floats:
+def find_origin(plan: Plan, data: Rows, visits: Visits) -> Floats:
     """Return the best constant for the first batch, which is the same wherever a chunk ends.
 
     One row says nothing of a spread, so heads that have one take what rows there are.

@@ -64,6 +64,11 @@ class WeightTable:
         cells = _untouched_cells(n_columns, n_outputs, method.cell_size)
         return cls(cells, np.zeros((n_outputs, Learner.TRACK_SIZE)), method)
 
+    @classmethod
+    def holding(cls, cells: Array, tracks: Floats, method: Method) -> "WeightTable":
+        """Return a table of just these cells, of which the last are the intercept's."""
+        return _rebuild(len(cells) - 1, method, tracks, np.arange(len(cells)), cells)
+
     def coefficients(self) -> Floats:
         """Return the weights, of shape (n_columns, n_outputs)."""
         return self.learner.weights(np.arange(self.n_columns))
@@ -86,10 +91,10 @@ class WeightTable:
         scores: Floats = numbers.dot(self.learner.weights(columns))[np.newaxis]
         return scores
 
-    def checkpoint(self, design: Design) -> Callable[[], None]:
-        """Copy the cells that training on `design` can change, and return what puts them back."""
+    def checkpoint(self, design: "Design | None" = None) -> Callable[[], None]:
+        """Copy the cells that training on `design` can change, or all. Return their restorer."""
         columns: slice | Array = slice(None)
-        if isinstance(design, np.ndarray) or len(design.indices) >= self.n_columns:
+        if not isinstance(design, csr_array) or len(design.indices) >= self.n_columns:
             cells = self.cells.copy()
         else:
             columns = design.indices
