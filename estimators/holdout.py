@@ -31,12 +31,12 @@ def split_rows(data: Labelled, size: float, seed: int, stratify: bool) -> tuple[
     """
     n_rows = len(data.targets)
     train = np.ones(n_rows, dtype=bool) if data.weights is None else data.weights > 0
-    groups = _class_codes(data.targets) if stratify else np.zeros(n_rows, dtype=np.uint8)
+    groups = class_codes(data.targets) if stratify else np.zeros(n_rows, dtype=np.uint8)
     n_groups = int(groups.max()) + 1
     counts = np.array([np.count_nonzero(train & (groups == g)) for g in range(n_groups)])
     generator = np.random.default_rng(seed)
     drawn = []
-    for group, quota in enumerate(_quotas(counts, size)):
+    for group, quota in enumerate(share_quotas(counts, size)):
         rows = np.flatnonzero(train & (groups == group))
         drawn.append(rows[generator.choice(len(rows), quota, replace=False, shuffle=False)])
     held_out = np.sort(np.concatenate(drawn))
@@ -49,18 +49,19 @@ def fold_rows(
 ) -> list[tuple[Integers, Integers]]:
     """Split as `split_rows` does, up to `n_folds` times, and never hold a row out twice."""
     rows = np.arange(len(data.targets)) if data.weights is None else np.flatnonzero(data.weights)
-    (length,) = _quotas(np.array([len(rows)]), size)
+    (length,) = share_quotas(np.array([len(rows)]), size)
     ranks = np.random.default_rng(seed).permutation(len(rows)) // length
     folds = range(min(n_folds, len(rows) // length))
     return [(rows[ranks != fold], rows[ranks == fold]) for fold in folds]
 
 
-def _class_codes(targets: Floats) -> Array:
+def class_codes(targets: Floats) -> Array:
+    """Return the class of each row, given its encoded target."""
     codes = targets[:, 0] > 0 if targets.shape[1] == 1 else targets.argmax(axis=1)
     return codes.astype(np.min_scalar_type(targets.shape[1]))
 
 
-def _quotas(counts: Integers, size: float) -> Integers:
+def share_quotas(counts: Integers, size: float) -> Integers:
     """Share the held-out rows among groups in proportion, by largest remainders."""
     n_rows = int(counts.sum())
     wanted = int(size) if isinstance(size, Integral) else math.ceil(round(size * n_rows, 6))

@@ -9,12 +9,14 @@ from .columns import Columns
 from .descent import Trees
 from .edges import Edges
 from .features import Features
+from .follower import Follower
 from .gradients import Gradients
-from .grower import Grower
+from .grower import LocalGrower
 from .layout import GROUP_DTYPE, GROUP_SIZE, Layout, interleave
-from .leaves import make_monotone, newton_values, quantile_values
+from .leaves import make_monotone, newton_values, quantile_values, quantiles_of, sum_leaves
 from .levels import LevelTable, cross_keys
 from .partition import Partition
+from .planner import PLACES_PER_LEAF, Planner
 from .predictor import Predictor
 from .quantiles import choose_edges
 from .quantise import N_BUCKETS, N_DIRECTIONS, Terms
@@ -30,17 +32,20 @@ __all__ = [
     "MOST_LEVELS",
     "N_BUCKETS",
     "N_DIRECTIONS",
+    "PLACES_PER_LEAF",
     "SPLIT_DTYPE",
     "Bundler",
     "Columns",
     "Edges",
     "Explainer",
     "Features",
+    "Follower",
     "Gradients",
-    "Grower",
     "Layout",
     "LevelTable",
+    "LocalGrower",
     "Partition",
+    "Planner",
     "Predictor",
     "Rules",
     "Scores",
@@ -52,4 +57,6 @@ __all__ = [
     "make_monotone",
     "newton_values",
     "quantile_values",
+    "quantiles_of",
+    "sum_leaves",
 ]

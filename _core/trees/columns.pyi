@@ -12,10 +12,9 @@ class Columns:
     def n_features(self) -> int: ...
     def read_dense(
         self,
-        features: Features,
+        pieces: list[tuple[Features, NDArray[np.intp] | None]],
         sources: NDArray[np.intp],
         edges: Edges,
-        rows: NDArray[np.intp] | None,
         n_threads: int,
     ) -> None: ...
     def read_sparse(self, matrix: object, edges: Edges, n_threads: int) -> None: ...

@@ -19,6 +19,7 @@ cdef enum:
 cdef struct DenseJob:
     Column* columns
     Py_ssize_t n_features
+    Py_ssize_t first_row  # of the piece, in the columns
     Py_ssize_t n_rows
     void* edges
     const Strided* values
@@ -46,17 +47,21 @@ cdef class Columns:
         for feature in range(self.n_features):
             self.columns[feature].default = commonest_bins[feature]
 
-    def read_dense(self, Features features, const int64_t[::1] sources, Edges edges,
-                   rows, int n_threads):
-        """Bin column `sources[j]` into feature j, for the given rows or, if None, for all."""
+    def read_dense(self, list pieces, const int64_t[::1] sources, Edges edges, int n_threads):
+        """Bin column `sources[j]` into feature j. A piece is features and their rows, or None."""
         cdef Py_ssize_t j, pitch = (self.n_rows + 63) // 64 * 64 | 64  # odd in lines: no aliasing
         cdef uint8_t* bins = <uint8_t*>self.memory.zeros(self.n_features * pitch)
-        cdef DenseJob job = DenseJob(self.columns, self.n_features, self.n_rows, <void*>edges,
-                                     features.columns, &sources[0], <int64_t*>address(rows))
+        cdef DenseJob job = DenseJob(self.columns, self.n_features, 0, 0, <void*>edges, NULL,
+                                     &sources[0], NULL)
+        cdef Features features
         for j in range(self.n_features):
             self.columns[j].bins = bins + j * pitch
-        with nogil:
-            run_tasks(bin_tile, &job, (self.n_rows - 1) // TILE + 1, n_threads)
+        for features, rows in pieces:
+            job.values, job.rows = features.columns, <int64_t*>address(rows)
+            job.n_rows = features.n_rows if rows is None else len(rows)
+            with nogil:
+                run_tasks(bin_tile, &job, (job.n_rows - 1) // TILE + 1, n_threads)
+            job.first_row += job.n_rows
 
     def read_sparse(self, matrix, Edges edges, int n_threads):
         """Bin a CSC matrix with sorted indices and one column per feature."""
@@ -128,7 +133,7 @@ cdef void bin_tile(void* context, Py_ssize_t tile, int thread) noexcept nogil:
         (<Edges>job.edges).find_bins(
             j, from_item(job.values[job.sources[j]], 0 if job.rows else start),
             job.rows + start if job.rows else job.rows, min(TILE, job.n_rows - start),
-            job.columns[j].bins + start,
+            job.columns[j].bins + job.first_row + start,
         )
 
 

@@ -40,6 +40,7 @@ cdef class Evaluator:
         """Fill the first request from the rows in `spans`, and set the `best` of each.
 
         A second request holds the parent's histogram, and is turned into the sibling's.
+        If `spans` is NULL, the first is filled already.
         """
         cdef Py_ssize_t n_sections = self.layout.n_sections
         cdef Py_ssize_t n_rows = requests.search.sums[COUNT]
@@ -51,8 +52,12 @@ cdef class Evaluator:
             for i in range(n_requests):
                 self.findings[thread].best[i].score = requests[i].best.score
                 self.findings[thread].best[i].split.feature = -1
-        run_tasks(fill_task, <void*>self, (n_sections - self.n_pairs) * self.n_parts, self.n_shards)
-        if self.n_parts > 1:
+        if spans == NULL:
+            self.n_parts = 1
+        else:
+            run_tasks(fill_task, <void*>self, (n_sections - self.n_pairs) * self.n_parts,
+                      self.n_shards)
+        if spans == NULL or self.n_parts > 1:
             run_tasks(merge_task, <void*>self, n_sections, self.n_shards)
         for i in range(n_requests):
             requests[i].best.split.feature = -1

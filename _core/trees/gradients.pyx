@@ -42,18 +42,34 @@ cdef class Gradients:
         """Take derivatives, already weighted, that a head has computed."""
         self.store(0, self.n_rows, &gradient[0, 0], &hessian[0, 0])
 
-    def standardise(self):
-        """Give each output a mean square gradient and a mean hessian of one unit each.
+    def moments(self):
+        """Return each output's sum of squared gradients and sum of hessians."""
+        moments = np.empty((self.n_outputs, 2))
+        cdef double* out = <double*>address(moments)
+        cdef Py_ssize_t k
+        with nogil:
+            for k in range(self.n_outputs):
+                sum_moments(self.pairs + self.start_of(k), self.n_rows, 2 * self.width, out + 2 * k)
+        return moments
+
+    def standardise(self, moments, Py_ssize_t n_rows):
+        """Bring each output's mean square gradient and mean hessian over `n_rows` to one unit.
 
         Return, for each output, what turns a Newton step from these pairs into a raw score.
         """
         units = np.empty(self.n_outputs)
         cdef double* out = <double*>address(units)
+        cdef const double* sums = <double*>address(moments)
+        cdef float per_gradient, per_hessian
         cdef Py_ssize_t k
         with nogil:
             for k in range(self.n_outputs):
-                out[k] = self.units[2 * k] / self.units[2 * k + 1] * standardise_output(
-                    self.pairs + self.start_of(k), self.n_rows, 2 * self.width
+                per_gradient = 1 / sqrt(max(sums[2 * k] / n_rows, 1e-60))
+                per_hessian = 1 / max(sums[2 * k + 1] / n_rows, 1e-30)
+                rescale(self.pairs + self.start_of(k), self.n_rows, 2 * self.width, per_gradient,
+                        per_hessian)
+                out[k] = self.units[2 * k] / self.units[2 * k + 1] * (
+                    <double>per_hessian / per_gradient
                 )
         return units
 
@@ -107,16 +123,19 @@ cdef inline inlined narrow(const double* gradient, const double* hessian, Py_ssi
         out[2 * i * pitch + 1] = <float>(max(hessian[i * stride], 0.0) * per_hessian)
 
 
-cdef double standardise_output(float* pairs, Py_ssize_t count, Py_ssize_t stride) noexcept nogil:
-    """Rescale both derivatives, and return what turns a step from these into one from the old."""
+cdef void sum_moments(const float* pairs, Py_ssize_t count, Py_ssize_t stride,
+                      double* out) noexcept nogil:
     cdef Py_ssize_t i
     cdef double squares = 0, total = 0
     for i in range(count):
         squares += <double>pairs[i * stride] * pairs[i * stride]
         total += pairs[i * stride + 1]
-    cdef float per_gradient = 1 / sqrt(max(squares / count, 1e-60))
-    cdef float per_hessian = 1 / max(total / count, 1e-30)
+    out[0], out[1] = squares, total
+
+
+cdef void rescale(float* pairs, Py_ssize_t count, Py_ssize_t stride, float per_gradient,
+                  float per_hessian) noexcept nogil:
+    cdef Py_ssize_t i
     for i in range(count):
         pairs[i * stride] *= per_gradient
         pairs[i * stride + 1] *= per_hessian
-    return <double>per_hessian / per_gradient

@@ -6,7 +6,7 @@ from .partition import Partition
 from .quantise import Terms
 from .rules import Rules
 
-class Grower:
+class LocalGrower:
     def __init__(
         self, layout: Layout, partition: Partition, terms: Terms, rules: Rules, pool_bytes: int
     ) -> None: ...

@@ -66,6 +66,31 @@ cdef class Layout:
         section.spreads = <Spread*>self.memory.hold(spreads, np.int64)
         section.n_spreads = len(spreads)
 
+    def add_unfilled(self, Py_ssize_t first_group, Py_ssize_t stop_group):
+        """Add a section without rows, whose sums are made elsewhere."""
+        self.add_section(first_group, stop_group)
+
+    def omits_defaults(self):
+        """Tell whether any default bin is left to be found by subtraction."""
+        cdef Py_ssize_t n_groups = self.n_sections and self.sections[self.n_sections - 1].stop_group
+        return any([self.groups[i].omits_defaults for i in range(n_groups)])
+
+    def positions(self, const int64_t[::1] n_bins, Py_ssize_t n_planes):
+        """Return where a histogram keeps each feature's each bin's each plane, or -1 if nowhere."""
+        cdef int64_t[::1] positions = np.empty(np.sum(n_bins) * n_planes, np.int64)
+        cdef Py_ssize_t feature, bin, plane, filled = 0
+        cdef Group* group
+        for feature in range(n_bins.shape[0]):
+            group = &self.groups[self.places[feature] // GROUP]
+            for bin in range(n_bins[feature]):
+                for plane in range(n_planes):
+                    positions[filled] = -1 if bin < group.first_bin else (
+                        ((group.origin + bin) * n_planes + plane) * GROUP
+                        + self.places[feature] % GROUP
+                    )
+                    filled += 1
+        return positions.base
+
     def add_sparse(self, Py_ssize_t first_group, Py_ssize_t stop_group, Columns columns):
         """Add a section that lists, for each row, its cells outside the default bins."""
         cdef Section* section = self.add_section(first_group, stop_group)

@@ -1,4 +1,8 @@
-"""The values of a grown tree's leaves, from all the rows in them and from unrounded derivatives."""
+"""The values of a grown tree's leaves, from all the rows in them.
+
+Derivatives are summed on a grid some 2**16 times finer than that of the integer terms. Float64 adds
+such numbers exactly, so the sums depend neither on the order of the rows nor on who holds them.
+"""
 
 from libc.math cimport INFINITY, copysign, fabs
 from libc.stdint cimport int64_t, uint32_t
@@ -11,6 +15,7 @@ from headwood._core.simd cimport inlined
 from headwood._core.threads cimport run_tasks
 from headwood._core.trees.gradients cimport Gradients
 from headwood._core.trees.partition cimport Partition, Span
+from headwood._core.trees.quantise cimport Terms
 from headwood._core.trees.rules cimport Rules
 from headwood._core.trees.scores cimport Scores
 from headwood._core.trees.split cimport Split
@@ -33,6 +38,7 @@ cdef struct Summing:
     Py_ssize_t n_chunks
     double* sums  # [chunk][leaf][output][gradient, hessian]
     Py_ssize_t pitch  # from chunk to chunk
+    double anchors[2]
 
 cdef struct Selecting:
     Block block
@@ -46,26 +52,33 @@ cdef struct Selecting:
     double* values
 
 
-def newton_values(Gradients gradients, Py_ssize_t first_output, Partition partition,
-                  Py_ssize_t n_leaves, Rules rules, double max_value):
-    """Return each leaf's penalised Newton step for each of the tree's outputs."""
-    cdef Py_ssize_t i, chunk, width = gradients.width, size = 2 * n_leaves * width
+def sum_leaves(Terms terms, Py_ssize_t first_output, Partition partition, Py_ssize_t n_leaves):
+    """Return the sums of gradients and of hessians, flat, for each leaf and each of its outputs."""
+    cdef Py_ssize_t i, chunk, width = terms.gradients.width, size = 2 * n_leaves * width
     # The chunks do not depend on the number of threads, so neither does the rounding.
     cdef Py_ssize_t n_chunks = partition.n_rows // max(CHUNK, 64 * n_leaves)
     n_chunks = max(1, min(n_chunks & ~1, MAX_CHUNKS))
     cdef Py_ssize_t pitch = size + 8
-    tables, values = np.zeros(n_chunks * pitch), np.empty((n_leaves, width))
+    tables = np.zeros(n_chunks * pitch)
     cdef double* sums = <double*>address(tables)
-    cdef double* out = <double*>address(values)
-    cdef double gradient, hessian
-    cdef Summing job = Summing(gradients.of_tree(first_output), 2 * width, partition.leaves,
-                               partition.n_rows, n_chunks, sums, pitch)
+    cdef Summing job = Summing(terms.gradients.of_tree(first_output), 2 * width, partition.leaves,
+                               partition.n_rows, n_chunks, sums, pitch, terms.anchors)
     with nogil:
         run_tasks(sum_chunk, &job, n_chunks, partition.n_shards)
     for chunk in range(1, n_chunks):
         for i in range(size):
             sums[i] += sums[chunk * pitch + i]
-    for i in range(n_leaves * width):
+    return tables[:size]
+
+
+def newton_values(Gradients gradients, leaf_sums, Rules rules, double max_value):
+    """Return each leaf's penalised Newton step for each of the tree's outputs."""
+    cdef Py_ssize_t i, n_values = len(leaf_sums) // 2
+    values = np.empty((n_values // gradients.width, gradients.width))
+    cdef const double* sums = <double*>address(leaf_sums)
+    cdef double* out = <double*>address(values)
+    cdef double gradient, hessian
+    for i in range(n_values):
         gradient = sums[2 * i] * gradients.gradient_unit
         gradient = copysign(max(fabs(gradient) - rules.l1, 0.0), gradient)
         hessian = max(sums[2 * i + 1] * gradients.hessian_unit + rules.l2, rules.min_hessian)
@@ -84,10 +97,17 @@ cdef void sum_chunk(void* context, Py_ssize_t chunk, int thread) noexcept nogil:
 cdef inline inlined sum_rows(Summing job, Py_ssize_t chunk, Py_ssize_t per_row) noexcept nogil:
     cdef Py_ssize_t i, k
     cdef double* leaf
+    cdef double first = job.anchors[0], second = job.anchors[1]
     for i in range(job.n_rows * chunk // job.n_chunks, job.n_rows * (chunk + 1) // job.n_chunks):
         leaf = job.sums + chunk * job.pitch + job.leaves[i] * per_row
-        for k in range(per_row):
-            leaf[k] += job.pairs[i * per_row + k]
+        for k in range(per_row // 2):
+            leaf[2 * k] += job.pairs[i * per_row + 2 * k] + first - first
+            leaf[2 * k + 1] += job.pairs[i * per_row + 2 * k + 1] + second - second
+
+
+def quantiles_of(Loss loss, Py_ssize_t first_output, Py_ssize_t width):
+    """Return the quantile of the residuals that minimises the loss, for each of some outputs."""
+    return np.array([loss.quantile_of(first_output + k) for k in range(width)])
 
 
 def quantile_values(Scores scores, Py_ssize_t first_output, Py_ssize_t width, Partition partition,

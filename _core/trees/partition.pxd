@@ -16,12 +16,13 @@ cdef struct Span:
 cdef struct Bag:  # the rows that shape one tree: those whose hash is below the limit
     uint32_t key
     uint32_t limit  # out of 2**31
+    const uint32_t* numbers  # of the rows among those of all machines; NULL if these are all
 
 
 cdef class Partition:
     cdef Memory memory
     cdef Columns columns
-    cdef readonly Py_ssize_t n_rows
+    cdef readonly Py_ssize_t n_rows, max_leaves
     cdef int n_shards
     cdef Py_ssize_t half  # the distance between the two buffers of row numbers
     cdef uint32_t* buffers
@@ -33,8 +34,9 @@ cdef class Partition:
     cdef Py_ssize_t first_row(self, int shard) noexcept nogil
     cdef void start(self, int shard, Bag bag) noexcept nogil
     cdef void divide(self, int shard, int outside, const Split* splits, Py_ssize_t j) noexcept nogil
-    cdef void finish(self, int shard, const Split* splits, Py_ssize_t n_splits) noexcept nogil
+    cdef void finish(self, int shard, const Split* splits, Py_ssize_t n_splits,
+                     const uint32_t* owners) noexcept nogil
 
 
-cdef inline bint in_bag(Bag bag, uint32_t row) noexcept nogil:
-    return <int>(hash32(bag.key, row) >> 1) <= <int>(bag.limit - 1)
+cdef inline bint in_bag(Bag bag, uint32_t number) noexcept nogil:
+    return <int>(hash32(bag.key, number) >> 1) <= <int>(bag.limit - 1)

@@ -7,7 +7,7 @@ Rows outside the bag have spans of their own, and follow the splits once the tre
 """
 
 cimport cython
-from libc.string cimport memset
+from libc.string cimport memcpy, memset
 
 from headwood._core.memory cimport address
 from headwood._core.simd cimport LANES, outlined, permute_eight, popcount, prefetch
@@ -37,6 +37,7 @@ cdef class Partition:
 
     def __init__(self, Columns columns, Py_ssize_t max_leaves, int n_shards):
         self.columns, self.n_rows, self.n_shards = columns, columns.n_rows, n_shards
+        self.max_leaves = max_leaves
         self.memory, self.half = Memory(), self.n_rows + 2 * AHEAD
         self.buffers = <uint32_t*>self.memory.zeros(2 * self.half * sizeof(uint32_t))
         self.spans = <Span*>self.memory.zeros(max_leaves * 2 * n_shards * sizeof(Span))
@@ -59,6 +60,12 @@ cdef class Partition:
             out[i // (2 * self.n_shards)] += self.spans[i].count
         return counts
 
+    def copy_leaves(self):
+        """Return the leaf of each row in the finished tree."""
+        leaves = np.empty(self.n_rows, np.uint32)
+        memcpy(address(leaves), self.leaves, leaves.nbytes)
+        return leaves
+
     cdef Span* spans_of(self, Py_ssize_t leaf) noexcept nogil:
         return self.spans + leaf * 2 * self.n_shards
 
@@ -77,7 +84,7 @@ cdef class Partition:
             n_inside = count
         elif bag.limit:
             for i in range(first, first + count):
-                self.flips[i] = not in_bag(bag, i)
+                self.flips[i] = not in_bag(bag, i if bag.numbers == NULL else bag.numbers[i])
             n_inside = divide_rows(Span(rows, count), rows + self.half, self.flips, sides)
             rows += self.half
             memset(self.flips + first, 0, count)
@@ -102,24 +109,27 @@ cdef class Partition:
                 n_left = divide_sparse(left[0], out, column, sides, self.flips)
         right[0], left[0] = Span(out + n_left, left.count - n_left), Span(out, n_left)
 
-    cdef void finish(self, int shard, const Split* splits, Py_ssize_t n_splits) noexcept nogil:
-        """Route a shard's rows outside the bag, and write the leaf of each of its rows."""
+    cdef void finish(self, int shard, const Split* splits, Py_ssize_t n_splits,
+                     const uint32_t* owners) noexcept nogil:
+        """Route a shard's rows outside the bag, and write each row's leaf, or that leaf's owner."""
         cdef Py_ssize_t i, j, leaf
         cdef uint32_t* leaves = self.leaves
+        cdef uint32_t owner
         cdef Span span
         for j in range(n_splits):
             self.divide(shard, 1, splits, j)
         for leaf in range(n_splits + 1):
+            owner = leaf if owners == NULL else owners[leaf]
             for j in range(2):
                 span = self.spans_of(leaf)[j * self.n_shards + shard]
                 for i in range(span.count):
-                    leaves[span.rows[i]] = leaf
+                    leaves[span.rows[i]] = owner
 
 
 cdef void route_shard(void* context, Py_ssize_t shard, int thread) noexcept nogil:
     cdef Routing job = (<Routing*>context)[0]
-    (<Partition>job.partition).start(shard, Bag(0, 0))
-    (<Partition>job.partition).finish(shard, job.splits, job.n_splits)
+    (<Partition>job.partition).start(shard, Bag(0, 0, NULL))
+    (<Partition>job.partition).finish(shard, job.splits, job.n_splits, NULL)
 
 
 cdef inline void fill_sides(const Split* split, uint8_t* sides) noexcept nogil:

@@ -24,8 +24,12 @@ from headwood._core.threads cimport run_tasks
 from headwood._core.trees.layout cimport COUNT, GRADIENT, HESSIAN, NARROW
 from headwood._core.trees.partition cimport in_bag
 
+import numpy as np
+
 cdef enum:
+    MAX_TERM = 1 << 22
     BLOCK = 1024  # rows; fixed, so that float sums do not depend on the number of threads
+    EXACT_BITS = 47  # below the most that terms add up to, which leaves float64 six bits above
     BUCKETS = 16  # that outputs are folded into on their way to the sketch
 
 cdef struct Rounding:
@@ -54,10 +58,18 @@ N_DIRECTIONS = WIDE - GRADIENT
 
 @cython.final
 cdef class Terms:
-    """The integer terms of the tree that is about to grow: of one output, or of a sketch."""
+    """The integer terms of the tree that is about to grow: of one output, or of a sketch.
 
-    def __init__(self, Gradients gradients, bint is_sketched, int n_threads):
+    The rows of `gradients` have these `numbers` among `n_total`, or are all of them if that is
+    None. For each tree: `pick` or `sketch`, `choose_scales`, `adopt`, and `round`.
+    """
+
+    def __init__(self, Gradients gradients, bint is_sketched, int n_threads, Py_ssize_t n_total,
+                 numbers):
         self.gradients, self.n_threads, self.memory = gradients, n_threads, Memory()
+        self.n_total, self.job = n_total, self.memory.zeros(sizeof(Job))
+        if numbers is not None:
+            self.bag.numbers = <uint32_t*>self.memory.hold(numbers, np.uint32)
         self.n_planes = WIDE if is_sketched else NARROW
         self.n_directions = min(gradients.width, WIDE - GRADIENT) if is_sketched else 1
         self.terms = self.memory.zeros(gradients.n_rows * (4 * WIDE if is_sketched else 8))
@@ -67,34 +79,110 @@ cdef class Terms:
 
     def draw(self, uint64_t seed, uint64_t round, double subsample):
         """Draw the bag of a round."""
-        self.key = hash64(seed, round)
-        self.bag = Bag(<uint32_t>self.key, <uint32_t>(subsample * 2.0 ** 31))
+        self.round_key = hash64(seed, round)
+        self.bag.key, self.bag.limit = <uint32_t>self.round_key, <uint32_t>(subsample * 2.0 ** 31)
 
-    def quantise(self, Py_ssize_t output, uint64_t tree):
-        """Take one output's derivatives."""
-        cdef Job job = new_job(self, self.gradients.of_tree(output))
+    def pick(self, Py_ssize_t output):
+        """Take one output's derivatives, and return their sizes.
+
+        Those are the summed magnitudes of the gradients and of the hessians, then the largest.
+        """
+        cdef Job* job = new_job(self, self.gradients.of_tree(output))
         if self.gradients.width > 1:  # its pairs lie among the other outputs'
             job.values, job.pairs = <float*>self.terms, self.gradients.pairs + 2 * output
-        self.key = hash64(self.key, output)
-        round_terms(self, &job, tree)
+        return measure_terms(self, job)
 
-    def sketch(self, const float[:, ::1] factors, const float[:, ::1] mixing, uint64_t tree):
-        """Take a projection of all outputs' derivatives.
+    def sketch(self, const float[:, ::1] factors, const float[:, ::1] mixing):
+        """Take a projection of all outputs' derivatives, and return its sizes.
 
         Output k's gradient and hessian are multiplied by `factors[k]`. The hessians are summed.
         The gradient goes to bucket `k % 16`, and `mixing` takes buckets to directions.
         """
         cdef Py_ssize_t i
-        cdef Job job = new_job(self, <float*>self.terms)
+        cdef Job* job = new_job(self, <float*>self.terms)
         job.factors = &factors[0, 0]
         for i in range(BUCKETS):
             memcpy(&job.mixing[i][GRADIENT], &mixing[i, 0], (WIDE - GRADIENT) * sizeof(float))
-        round_terms(self, &job, tree)
+        return measure_terms(self, job)
+
+    def choose_scales(self, sizes):
+        """Return the factors of gradients and of hessians, given the sizes of all the rows."""
+        cdef double[4] size = sizes
+        cdef double[2] scales
+        cdef int kind, exponent
+        if not isfinite(size[0] + size[1]):
+            raise ValueError("Training diverged: a gradient is not finite. Lower learning_rate.")
+        for kind in range(2):
+            frexp(min(budget(self) / size[kind], MAX_TERM / size[2 + kind], 2.0 ** 100), &exponent)
+            scales[kind] = ldexp(0.5, exponent)
+        return scales[0], scales[1]
+
+    def adopt(self, Py_ssize_t output, double gradient_scale, double hessian_scale):
+        """Settle the units and the random draws of an output's tree."""
+        cdef int exponent
+        frexp(budget(self), &exponent)
+        cdef double anchor = ldexp(1.5, exponent - EXACT_BITS + 52)
+        self.anchors = [anchor / gradient_scale, anchor / hessian_scale]
+        self.key = hash64(self.round_key, output)
+        self.gradient_unit = self.gradients.gradient_unit / gradient_scale
+        self.hessian_unit = self.gradients.hessian_unit / hessian_scale
+        (<Job*>self.job).rounding = Rounding(gradient_scale, hessian_scale, 0, self.bag)
+
+    def round(self, uint64_t tree):
+        """Round the values and total them over the bag, or return False if they are too large."""
+        cdef Job* job = <Job*>self.job
+        cdef double gradient = self.largest[0] * job.rounding.gradient_scale
+        cdef double hessian = self.largest[1] * job.rounding.hessian_scale
+        cdef Py_ssize_t k
+        if not (gradient <= MAX_TERM and hessian <= MAX_TERM):
+            return False
+        self.safe_rows = <int>(MAX_SUM / (max(gradient, hessian) + 1))
+        if self.n_total <= 1 << 15 or self.safe_rows > MAX_COUNT:
+            self.safe_rows = MAX_COUNT
+        job.rounding.key = <uint32_t>hash64(0, tree)
+        with nogil:
+            run_tasks(round_block, job, self.n_blocks, self.n_threads)
+        memset(self.sums, 0, sizeof(self.sums))
+        for k in range(self.n_blocks * WIDE):
+            self.sums[k % WIDE] += self.block_totals[k]
+        return True
+
+    @property
+    def totals(self):
+        """The sum of each plane over the bag."""
+        return self.sums
+
+    @totals.setter
+    def totals(self, totals):
+        self.sums = totals
+
+    cdef void total(self, const Span* spans, int n_spans, int32_t* sums) noexcept nogil:
+        """Write the sum of each plane over some rows."""
+        cdef EightInts wide = (<EightInts*>self.block_totals)[0] & 0
+        cdef int32_t gradients = 0, hessians = 0, count = 0
+        cdef uint64_t term
+        cdef Py_ssize_t s, i
+        for s in range(n_spans):
+            for i in range(spans[s].count):
+                if self.n_planes == WIDE:
+                    wide += (<EightInts*>self.terms)[spans[s].rows[i]]
+                    continue
+                term = (<uint64_t*>self.terms)[spans[s].rows[i]]
+                gradients += <int64_t>term >> (COUNT_BITS + HESSIAN_BITS)
+                hessians, count = hessians + (term >> COUNT_BITS & MAX_SUM), count + 1
+        memcpy(sums, &wide, sizeof(wide))
+        if self.n_planes == NARROW:
+            sums[COUNT], sums[HESSIAN], sums[GRADIENT] = count, hessians, gradients
 
 
-cdef Job new_job(Terms terms, const float* values) noexcept:
-    cdef Job job
-    memset(&job, 0, sizeof(job))
+cdef inline double budget(Terms terms) noexcept:
+    """Return what the terms may add up to. Those of 2**15 rows fit in one packed field."""
+    return min(1020.0 * max(terms.n_total, 1 << 15), 2.0 ** 30)
+
+
+cdef Job* new_job(Terms terms, const float* values) noexcept:
+    cdef Job* job = <Job*>terms.job
+    memset(job, 0, sizeof(Job))
     job.values, job.terms, job.n_rows = values, terms.terms, terms.gradients.n_rows
     job.pairs, job.width = terms.gradients.pairs, terms.gradients.width
     job.per_row = WIDE if terms.n_planes == WIDE else 2
@@ -102,18 +190,18 @@ cdef Job new_job(Terms terms, const float* values) noexcept:
     return job
 
 
-cdef round_terms(Terms terms, Job* job, uint64_t tree):
-    """Round pairs of floats, or rows of eight in place, and total them over the bag."""
-    cdef Py_ssize_t k
+cdef tuple measure_terms(Terms terms, Job* job):
+    cdef double[2] total = [0, 0], largest = [0, 0]  # of gradients, then of hessians
+    cdef Py_ssize_t block, lane, kind
     with nogil:
         run_tasks(measure_block, job, terms.n_blocks, terms.n_threads)
-    job.rounding = choose_rounding(terms, job.per_row)
-    job.rounding.key, job.rounding.bag = <uint32_t>hash64(0, tree), terms.bag
-    with nogil:
-        run_tasks(round_block, job, terms.n_blocks, terms.n_threads)
-    memset(terms.totals, 0, sizeof(terms.totals))
-    for k in range(terms.n_blocks * WIDE):
-        terms.totals[k % WIDE] += terms.block_totals[k]
+    for block in range(terms.n_blocks):
+        for lane in range(16):
+            kind = lane & (job.per_row - 1) == HESSIAN
+            total[kind] += terms.sizes[32 * block + lane]
+            largest[kind] = max(largest[kind], terms.sizes[32 * block + 16 + lane])
+    terms.largest = largest
+    return total[0], total[1], largest[0], largest[1]
 
 
 cdef void measure_block(void* context, Py_ssize_t block, int thread) noexcept nogil:
@@ -133,38 +221,22 @@ cdef void measure_block(void* context, Py_ssize_t block, int thread) noexcept no
 
 
 cdef void round_block(void* context, Py_ssize_t block, int thread) noexcept nogil:
+    """Round pairs of floats, or rows of eight in place."""
     cdef Job* job = <Job*>context
-    cdef Py_ssize_t first = block * BLOCK, count = min(BLOCK, job.n_rows - first)
+    cdef Py_ssize_t i, first = block * BLOCK, count = min(BLOCK, job.n_rows - first)
     cdef int32_t* totals = job.totals + WIDE * block
+    cdef uint32_t[BLOCK] own_numbers
+    cdef const uint32_t* numbers = own_numbers
+    if job.rounding.bag.numbers == NULL:
+        for i in range(count):
+            own_numbers[i] = <uint32_t>first + <uint32_t>i
+    else:
+        numbers = job.rounding.bag.numbers + first
     if job.per_row == 2:
-        pack_rows(job.values + 2 * first, first, count, job.rounding,
+        pack_rows(job.values + 2 * first, numbers, count, job.rounding,
                   <uint64_t*>job.terms + first, totals)
     else:
-        round_rows(<int32_t*>job.terms + WIDE * first, first, count, job.rounding, totals)
-
-
-cdef Rounding choose_rounding(Terms terms, Py_ssize_t per_row) except *:
-    cdef double[2] total = [0, 0], largest = [0, 0], scale  # of gradients, then of hessians
-    # Up to 2**15 rows, the terms all fit in one packed field, whatever the dither adds.
-    cdef double budget = min(1020.0 * max(terms.gradients.n_rows, 1 << 15), 2.0 ** 30)
-    cdef Py_ssize_t block, lane, kind
-    cdef int exponent
-    for block in range(terms.n_blocks):
-        for lane in range(16):
-            kind = lane & (per_row - 1) == HESSIAN
-            total[kind] += terms.sizes[32 * block + lane]
-            largest[kind] = max(largest[kind], terms.sizes[32 * block + 16 + lane])
-    if not isfinite(total[0] + total[1]):
-        raise ValueError("Training diverged: a gradient is not finite. Lower learning_rate.")
-    for kind in range(2):
-        frexp(min(budget / total[kind], 2.0 ** 22 / largest[kind], 2.0 ** 100), &exponent)
-        scale[kind] = ldexp(0.5, exponent)
-    terms.safe_rows = <int>(MAX_SUM / (max(largest[0] * scale[0], largest[1] * scale[1]) + 1))
-    if terms.gradients.n_rows <= 1 << 15 or terms.safe_rows > MAX_COUNT:
-        terms.safe_rows = MAX_COUNT
-    terms.gradient_unit = terms.gradients.gradient_unit / scale[0]
-    terms.hessian_unit = terms.gradients.hessian_unit / scale[1]
-    return Rounding(<float>scale[0], <float>scale[1], 0, Bag(0, 0))
+        round_rows(<int32_t*>job.terms + WIDE * first, numbers, count, job.rounding, totals)
 
 
 cdef outlined measure(const float* values, Py_ssize_t count, float* out) noexcept nogil:
@@ -193,38 +265,43 @@ cdef inline int32_t round_randomly(float value, uint32_t draw) noexcept nogil:
     return floor + ((value - <float>floor) * <float>65536 > <float><int32_t>draw)
 
 
-cdef outlined pack_rows(const float* pairs, uint32_t first, int count, Rounding rounding,
+cdef outlined pack_rows(const float* pairs, const uint32_t* numbers, int count, Rounding rounding,
                         uint64_t* out, int32_t* totals) noexcept nogil:
     cdef int32_t gradient, hessian, inside, n_inside = 0, gradients = 0, hessians = 0
-    cdef uint32_t draw, row = first
+    cdef uint32_t draw
     cdef Py_ssize_t i
     for i in range(count):
-        draw = hash32(rounding.key, row)
+        draw = hash32(rounding.key, numbers[i])
         gradient = round_randomly(pairs[2 * i] * rounding.gradient_scale, draw >> 16)
         hessian = round_randomly(pairs[2 * i + 1] * rounding.hessian_scale, draw & 0xFFFF)
         out[i] = (<uint64_t>gradient << HESSIAN_BITS | <uint32_t>hessian) << COUNT_BITS | 1
-        inside, row = in_bag(rounding.bag, row), row + 1
+        inside = in_bag(rounding.bag, numbers[i])
         n_inside += inside
         gradients += gradient & -inside
         hessians += hessian & -inside
     totals[COUNT], totals[HESSIAN], totals[GRADIENT] = n_inside, hessians, gradients
 
 
-cdef outlined round_rows(int32_t* terms, uint32_t first, int count, Rounding rounding,
+cdef outlined round_rows(int32_t* terms, const uint32_t* numbers, int count, Rounding rounding,
                          int32_t* totals) noexcept nogil:
     """Round all the planes in one flat loop, which vectorises where a loop over eight does not."""
     cdef EightInts sums = (<EightInts*>terms)[0] & 0
     cdef uint32_t draw, plane, cell = 0
+    cdef uint32_t[BLOCK * WIDE] keys  # each row's, once for each plane
     cdef float scale
-    cdef Py_ssize_t i
+    cdef Py_ssize_t i, k
+    for i in range(count):
+        draw = hash32(rounding.key, numbers[i])
+        for k in range(WIDE):
+            keys[i * WIDE + k] = draw
     for i in range(<Py_ssize_t>count * WIDE):
         plane = cell & (WIDE - 1)
         scale = rounding.hessian_scale if plane == HESSIAN else rounding.gradient_scale
-        draw = hash32(hash32(rounding.key, first + cell // WIDE), plane)
+        draw = hash32(keys[i], plane)
         terms[i] = round_randomly((<float*>terms)[i] * scale, draw >> 16) + (plane == COUNT)
         cell += 1
     for i in range(count):
-        sums += (<EightInts*>terms)[i] & -<int32_t>in_bag(rounding.bag, first + i)
+        sums += (<EightInts*>terms)[i] & -<int32_t>in_bag(rounding.bag, numbers[i])
     (<EightInts*>totals)[0] = sums
 
 

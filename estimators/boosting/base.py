@@ -1,6 +1,8 @@
 """What the two tree estimators share: from parameters to a fit, and from a forest to answers."""
 
 from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from copy import copy
 from dataclasses import replace
 from functools import partial
 from itertools import zip_longest
@@ -13,11 +15,10 @@ from sklearn.metrics import check_scoring
 from sklearn.utils import Tags
 
 from ..base import Estimator
-from ..distributed import per_partition
+from ..distributed import is_dask, per_partition
 from ..feedback import Feedback
 from ..heads.distributions.dirichlet import SharesHead
-from ..holdout import fold_rows, split_rows
-from ..inputs import Labelled, Table
+from ..inputs import Table
 from ..parameters import Choice, Either, Instance, Integer, Number, Rule, check_parameters
 from ..typing import Array, Features, Floats, Integers, Mask, Target, Weights
 from . import defaults
@@ -26,10 +27,11 @@ from .constraints import Constraints, read_constraints
 from .forest import Forest
 from .preparation import Split
 from .scorers import scorer_measure
-from .selection import Selection
+from .selection import Selected
 from .settings import Settings
+from .site import LocalSite, Site
 from .stopping import Monitor, calibrated_likelihood, negative_loss
-from .tracking import Tracked
+from .tracking import Followed
 from .training import Outcome, Training
 
 MAX_ROWS = 1 << 30  # integer sums over all the rows must fit in 32 bits
@@ -61,7 +63,7 @@ RULES: dict[str, Rule] = {
     "tol": Number(0, None, also=AUTO),
 }
 
-Given = tuple[Features, Target]  # X and y as the user passed them
+Rows = tuple[Features, Target, Weights]  # as the user passed them
 
 
 class BoostedTrees(Estimator):
@@ -112,7 +114,8 @@ class BoostedTrees(Estimator):
         Parameters
         ----------
         X : array-like, sparse matrix or data frame of shape (n_rows, n_features)
-            Numbers, strings, categories, booleans and datetimes, with or without gaps.
+            Numbers, strings, categories, booleans and datetimes, with or without gaps. A Dask
+            array or data frame is trained on where it lies, on the current client.
         y : array-like
             The target, in any form that the head takes.
         sample_weight : array-like of shape (n_rows,), optional
@@ -124,27 +127,20 @@ class BoostedTrees(Estimator):
         -------
         self
         """
-        with self._fitting(X, y, sample_weight) as feedback:
+        with self._fitting(X, y, sample_weight) as feedback, ExitStack() as stack:
             check_parameters(self, RULES)
             start = self._forest if self.warm_start and hasattr(self, "_forest") else None
-            data = self._read_training(
-                X,
-                y,
-                sample_weight,
-                categorical_features=self.categorical_features,
-                keep=bool(start),
-            )
-            validation = None
-            if not (X_val is None and y_val is None and sample_weight_val is None):
-                validation = Selection.of(self._read_labelled(X_val, y_val, sample_weight_val))
+            held_out = X_val, y_val, sample_weight_val
+            validation = None if all(part is None for part in held_out) else held_out
+            site = self._open_site(stack, (X, y, sample_weight), validation, bool(start))
             if start is None:
                 self._fitted_seed = self._seed()
-            self._adopt(self._train(data, validation, start, ((X, y), (X_val, y_val)), feedback))
+            self._adopt(self._train(site, start, feedback))
         return self
 
     def staged_predict(self, X: Features) -> Iterator[Any]:
         """Yield what `predict` would return after each round."""
-        return map(self._predictions, self._staged_raw(X))
+        return self._stages(X, "predict", self._predictions)
 
     @per_partition
     def apply(self, X: Features) -> Array:
@@ -173,29 +169,49 @@ class BoostedTrees(Estimator):
     def _raw_scores(self, table: Table) -> Floats:
         return self._forest.raw_scores(table, self._n_threads())
 
+    def _stages(self, X: Features, method: str, answer: Callable[[Floats], Any]) -> Iterator[Any]:
+        """Yield a method's answer after each round. For a Dask X, each is a graph of its own."""
+        if not is_dask(X):
+            return map(answer, self._staged_raw(X))
+        if not self.__sklearn_is_fitted__():
+            raise self._not_fitted()
+        return (getattr(self._after(n + 1), method)(X) for n in range(self.n_iter_))
+
+    def _after(self, n_rounds: int) -> Self:
+        twin = copy(self)
+        twin._forest = self._forest.first(n_rounds)
+        return twin
+
     def _staged_raw(self, X: Features) -> Iterator[Floats]:
         table = self._read_table(X)
         offset = 0.0 if table.offset is None else table.offset[:, np.newaxis]
         offset = offset * self.head_.offset_mask
         return (raw + offset for raw in self._forest.staged_scores(table, self._n_threads()))
 
-    def _train(
-        self,
-        data: Labelled,
-        validation: Selection | None,
-        start: Forest | None,
-        given: tuple[Given, Given],
-        feedback: Feedback,
-    ) -> Outcome:
+    def _open_site(self, stack: ExitStack, rows: Rows, validation: Rows | None, keep: bool) -> Site:
+        """Read the rows. If they are on a cluster, `stack` releases them there."""
+        options: dict[str, Any] = {"categorical_features": self.categorical_features, "keep": keep}
+        if is_dask(rows[0]):
+            from .remote import open_site
+
+            return stack.enter_context(open_site(self, rows, validation, options))
+        if validation is not None and is_dask(validation[0]):
+            raise TypeError("X_val is a Dask collection, but X is not. Pass X_val.compute().")
+        data = self._read_training(*rows, **options)
+        held_out = validation and self._read_labelled(*validation)
+        return LocalSite(data, held_out, (rows[:2], (validation or rows)[:2]))
+
+    def _train(self, site: Site, start: Forest | None, feedback: Feedback) -> Outcome:
         """Choose the course of the fit from the early-stopping parameters, and run it."""
-        everything = Selection.of(data)
+        everything, validation = site.everything, site.validation
         training = Training(
+            site,
             self._schema,
             self.head_,
             self._settings(everything.n_rows, start),
             self._schedule(start),
             start,
-            partial(self._monitor, self._scorer(), given),
+            partial(self._monitor, self._scorer()),
             feedback,
             type(self)._adopt,
         )
@@ -212,37 +228,35 @@ class BoostedTrees(Estimator):
         if not stops or self.validation_fraction is None:
             outcome = training.stopped(whole, trim=False) if stops else training.straight(whole)
         elif not by_choice:
-            return training.stopped(self._split(data, 0.1), trim=False)
+            return training.stopped(self._split(site, 0.1), trim=False)
         elif head.calibrates and start is None:
-            return self._train_calibrated(training, data, everything)
+            return self._train_calibrated(training, site)
         else:
             # With very many outputs, a small tree costs as much as a large one and does less.
             may_resize = self._chooses_size and head.n_outputs_ < defaults.MANY_OUTPUTS
-            outcome = training.piloted(self._split(data, 0.2), everything, may_resize)
+            outcome = training.piloted(self._split(site, 0.2), everything, may_resize)
         if head.calibrates and everything.n_rows >= FOLDS_FROM:
-            return training.rehearsed(outcome, self._folds(data, everything.n_rows))
+            return training.rehearsed(outcome, self._folds(site))
         if head.tunes_thresholds and outcome.held_out is None:
-            rehearsal = training.unwatched().straight(self._split(data, 0.2))
+            rehearsal = training.unwatched().straight(self._split(site, 0.2))
             return replace(outcome, held_out=rehearsal.held_out)
         return outcome
 
-    def _train_calibrated(
-        self, training: Training, data: Labelled, everything: Selection
-    ) -> Outcome:
+    def _train_calibrated(self, training: Training, site: Site) -> Outcome:
         """Keep some rows out of the final fit if there are plenty, and use folds if not."""
-        n_rows, may_resize = everything.n_rows, self._chooses_size
+        n_rows, may_resize = site.everything.n_rows, self._chooses_size
         if may_resize:
             training = training.with_leaves(defaults.leaves_by_rows(n_rows))
         if n_rows < defaults.SPARES_FROM:
-            return training.calibrated(self._folds(data, n_rows), everything, may_resize)
+            return training.calibrated(self._folds(site), site.everything, may_resize)
         spared = min(n_rows // 10, defaults.MOST_SPARED)
-        return training.calibrated([self._split(data, spared)], None, may_resize)
+        return training.calibrated([self._split(site, spared)], None, may_resize)
 
     @property
     def _chooses_size(self) -> bool:
         return self.max_leaf_nodes == self.max_iter == "auto"
 
-    def _stops_early(self, rows: Selection, validation: Selection | None) -> bool:
+    def _stops_early(self, rows: Selected, validation: Selected | None) -> bool:
         if self.early_stopping != "auto":
             return bool(self.early_stopping)
         if validation is not None:
@@ -252,15 +266,13 @@ class BoostedTrees(Estimator):
         can_spare = not self.head_.stratifies or rows.n_rows > len(getattr(self, "classes_", ()))
         return rows.n_rows >= PILOTS_FROM and can_spare
 
-    def _split(self, data: Labelled, usual_fraction: float) -> Split:
+    def _split(self, site: Site, usual_fraction: float) -> Split:
         size = _given(self.validation_fraction) or usual_fraction
-        parts = split_rows(data, size, self._fitted_seed, self.head_.stratifies)
-        return Split(*(Selection.of(data, rows) for rows in parts))
+        return site.split(size, self._fitted_seed, self.head_.stratifies)
 
-    def _folds(self, data: Labelled, n_rows: int) -> list[Split]:
+    def _folds(self, site: Site) -> list[Split]:
         size = _given(self.validation_fraction) or defaults.FOLD_SHARE
-        folds = fold_rows(data, defaults.count_folds(n_rows), size, self._fitted_seed)
-        return [Split(*(Selection.of(data, rows) for rows in fold)) for fold in folds]
+        return site.folds(defaults.count_folds(site.everything.n_rows), size, self._fitted_seed)
 
     def _schedule(self, start: Forest | None) -> defaults.Schedule:
         rate, rounds = _given(self.learning_rate), _given(self.max_iter)
@@ -346,14 +358,13 @@ class BoostedTrees(Estimator):
             return None
         return check_scoring(self, self.scoring)
 
-    def _monitor(self, scorer: Any, given: tuple[Given, Given], booster: Booster) -> Monitor:
+    def _monitor(self, scorer: Any, booster: Booster) -> Monitor:
         held_out = booster.held_out
 
-        def measure(rows: Tracked) -> Callable[[], float]:
+        def measure(rows: Followed) -> Callable[[], float]:
             if scorer is None:
                 return negative_loss(rows, is_training=rows is booster.train and bool(held_out))
-            is_own = rows.selection.table is booster.train.selection.table
-            return scorer_measure(self, scorer, given[0 if is_own else 1], booster, rows)
+            return scorer_measure(self, scorer, booster, rows)
 
         validation = None if held_out is None else measure(held_out)
         if held_out and scorer is None and held_out.loss_unit and self.head_.calibrates:

@@ -3,18 +3,20 @@
 Bins depend on the values alone, so dense and sparse forms of a matrix give the same model.
 """
 
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
-from scipy.sparse import csc_array
+from scipy.sparse import csc_array, vstack
 
 from .._core.trees import Columns, Edges, Features, choose_edges
 from ..inputs import Table
-from ..inputs.sampling import spread_sample
+from ..inputs.sampling import share_out, spread_sample
+from ..record import Record
 from ..typing import Array, Floats, Integers, Mask
 
 THREADED_CELLS = 200_000  # in the sample; fewer are sorted at once, before a thread could start
@@ -29,13 +31,38 @@ class Summary(NamedTuple):
     n_commonest: Integers  # sampled rows in that bin
 
 
-class DenseRows:
-    """Some rows of a dense table, or all if `rows` is None, and of the columns derived from it."""
+class Piece(NamedTuple):
+    """Some rows of a table, or all if `rows` is None, and the columns derived from the table."""
 
-    def __init__(self, table: Table, derived: list[Array], rows: Integers | None) -> None:
-        self.features = Features(table.values, table.n_rows, table.n_columns, derived)
-        self.rows = rows
-        self.n_rows = table.n_rows if rows is None else len(rows)
+    table: Table
+    derived: list[Array]
+    rows: Integers | None
+
+    @property
+    def n_rows(self) -> int:
+        return self.table.n_rows if self.rows is None else len(self.rows)
+
+    def features(self) -> Features:
+        return Features(self.table.values, self.table.n_rows, self.table.n_columns, self.derived)
+
+
+class Sampled(Protocol):
+    """What bins are learnt from; see `DenseRows`."""
+
+    n_rows: int
+
+    def count_candidates(self, columns: Integers) -> Integers: ...
+    def sorted_sample(self, sample: Integers, columns: Integers) -> tuple[Array, Integers]: ...
+    def batch_size(self, n_columns: int, n_threads: int) -> int: ...
+
+
+class DenseRows:
+    """Pieces of dense tables, end to end."""
+
+    def __init__(self, pieces: Sequence[Piece]) -> None:
+        self.pieces = [(piece.features(), piece.rows) for piece in pieces]
+        self.lengths = np.array([piece.n_rows for piece in pieces])
+        self.n_rows = int(self.lengths.sum())
 
     def count_candidates(self, columns: Integers) -> Integers:
         """Return, for each column, a bound on the rows that are not in its commonest bin."""
@@ -43,7 +70,12 @@ class DenseRows:
 
     def sorted_sample(self, sample: Integers, columns: Integers) -> tuple[Array, Integers]:
         """Return the sampled values of each column, sorted, end to end; and where each starts."""
-        values = self.features.take(sample if self.rows is None else self.rows[sample], columns)
+        shares = zip(self.pieces, share_out(sample, self.lengths), strict=True)
+        parts = [
+            features.take(places if rows is None else rows[places], columns)
+            for (features, rows), places in shares
+        ]
+        values = parts[0] if len(parts) == 1 else np.hstack(parts)
         values.sort(axis=1)
         return values.ravel(), np.arange(len(columns) + 1) * len(sample)
 
@@ -52,15 +84,16 @@ class DenseRows:
         return int(np.clip(n_columns // (8 * n_threads), 2, 16))
 
     def fill(self, columns: Columns, bins: "Bins", n_threads: int) -> None:
-        columns.read_dense(self.features, bins.sources, bins.tables, self.rows, n_threads)
+        columns.read_dense(self.pieces, bins.sources, bins.tables, n_threads)
 
 
 class SparseRows:
-    """The same for a sparse table, whose zeros are left out of samples."""
+    """The same for sparse tables, whose zeros are left out of samples."""
 
-    def __init__(self, table: Table, rows: Integers | None) -> None:
-        matrix: Any = table.values
-        self.matrix: csc_array[Any] = (matrix if rows is None else matrix[rows]).tocsc()
+    def __init__(self, pieces: Sequence[Piece]) -> None:
+        tables: list[Any] = [(piece.table.values, piece.rows) for piece in pieces]
+        parts = [matrix if rows is None else matrix[rows] for matrix, rows in tables]
+        self.matrix: csc_array[Any] = (parts[0] if len(parts) == 1 else vstack(parts)).tocsc()
         self.n_rows = self.matrix.shape[0]
 
     def count_candidates(self, columns: Integers) -> Integers:
@@ -70,10 +103,7 @@ class SparseRows:
         part = self.matrix[:, columns]
         if len(sample) < self.n_rows:
             part = part[sample]
-        values = part.data
-        for start, stop in pairwise(part.indptr.tolist()):
-            values[start:stop].sort()
-        return values, part.indptr.astype(np.intp)
+        return sort_stretches(part.data, part.indptr.astype(np.intp))
 
     def batch_size(self, n_columns: int, n_threads: int) -> int:
         return n_columns
@@ -85,15 +115,21 @@ class SparseRows:
 Rows = DenseRows | SparseRows
 
 
-def select_rows(table: Table, derived: list[Array], rows: Integers | None) -> Rows:
+def select_rows(pieces: Sequence[Piece]) -> Rows:
     """Prepare rows for binning. A sparse table has no derived columns."""
-    if isinstance(table.values, np.ndarray | list):
-        return DenseRows(table, derived, rows)
-    return SparseRows(table, rows)
+    is_dense = isinstance(pieces[0].table.values, np.ndarray | list)
+    return DenseRows(pieces) if is_dense else SparseRows(pieces)
+
+
+def sort_stretches(values: Array, starts: Integers) -> tuple[Array, Integers]:
+    """Sort the values from each start to the next, in place."""
+    for start, stop in pairwise(starts.tolist()):
+        values[start:stop].sort()
+    return values, starts
 
 
 @dataclass(frozen=True, eq=False)
-class Bins:
+class Bins(Record):
     """The bins of the columns that can be split. These are the features that trees grow on.
 
     Attributes
@@ -134,7 +170,7 @@ class Bins:
 
 
 def learn_bins(
-    rows: Rows, n_levels: Integers, max_bins: int, min_rows: int, n_threads: int
+    rows: Sampled, n_levels: Integers, max_bins: int, min_rows: int, n_threads: int
 ) -> Bins:
     """Choose bins for each column: `n_levels` is 0 for a numeric one, and -1 for one to skip."""
     sample = spread_sample(rows.n_rows)

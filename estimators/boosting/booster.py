@@ -7,11 +7,12 @@ import numpy as np
 from .._core.trees import SPLIT_DTYPE
 from ..heads import Head
 from ..typing import Array
-from .builder import Builder, Tree
+from .builder import Tree
 from .forest import NODE_DTYPE, Forest
 from .preparation import Prepared
 from .settings import Settings
-from .tracking import Tracked
+from .site import Site
+from .tracking import Followed
 
 
 class Booster:
@@ -19,19 +20,25 @@ class Booster:
 
     Attributes
     ----------
-    train, held_out : Tracked
+    train, held_out : Followed
         The training rows, and those that are only scored, or None.
     weights, weight_updates : list
         The weight of each round, the starting forest's included, and how often it has been set.
     """
 
-    def __init__(self, prepared: Prepared, head: Head, settings: Settings, rate: float) -> None:
-        self.head, self.settings, self.rate = head, settings, rate
+    def __init__(
+        self, site: Site, prepared: Prepared, head: Head, settings: Settings, rate: float
+    ) -> None:
+        self.site, self.head, self.settings, self.rate = site, head, settings, rate
         self.start, self.bins, train, held_out = prepared
-        max_leaves = settings.most_leaves(train.selection.n_rows)
-        self.train = Tracked(train, head, self.start, settings, max_leaves)
-        self.held_out = held_out and Tracked(held_out, head, self.start, settings, max_leaves)
-        self.builder = Builder(self.train, train.columns, self.bins, settings, rate)
+        n_threads, max_leaves = settings.n_threads, settings.most_leaves(train.selection.n_rows)
+        self.train = site.track(train, head, self.start, n_threads, max_leaves)
+        self.held_out = (
+            None
+            if held_out is None
+            else site.track(held_out, head, self.start, n_threads, max_leaves)
+        )
+        self.builder = site.builder(self.train, self.bins, settings, rate)
         self.first_loss = self.train.mean_loss()
         self.rounds: list[list[Tree]] = []
         self.weights: list[float] = self.start.weights.tolist()
@@ -52,11 +59,11 @@ class Booster:
             self._grow(rate)
             return
         share = rate / (len(dropped) + rate)
-        before = self.train.raw.copy()
+        self.train.remember()
         self._add_again(self.train, dropped, -1.0)
-        returned = (before - self.train.raw) * (1 - share)
+        self.train.withhold(1 - share)
         self._grow(share)
-        self.train.raw += returned
+        self.train.give_back()
         if self.held_out is not None:
             self._add_again(self.held_out, dropped, -share)
         for round in dropped:
@@ -93,7 +100,7 @@ class Booster:
     def _grow(self, weight: float) -> None:
         trees = []
         for output, tree in enumerate(self.builder.grow(self.n_rounds)):
-            self.train.add_tree(None, tree.values, output, weight)
+            self.train.add_tree(tree.splits, tree.values, output, weight)
             if self.held_out is not None:
                 self.held_out.add_tree(tree.splits, tree.values, output, weight)
             trees.append(tree)
@@ -107,7 +114,7 @@ class Booster:
         draws = np.random.default_rng([self.settings.seed, self.n_rounds, 1]).random(self.n_rounds)
         return np.flatnonzero(draws < self.settings.dropout_rate).tolist()
 
-    def _add_again(self, rows: Tracked, rounds: list[int], factor: float) -> None:
+    def _add_again(self, rows: Followed, rounds: list[int], factor: float) -> None:
         for round in rounds:
             weight = factor * self.weights[round]
             if round < self.start.n_rounds:

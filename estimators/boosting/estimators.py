@@ -182,12 +182,12 @@ class BoostedTreesClassifier(Classifier, BoostedTrees, TreeContributions, TreeEx
 
     def staged_decision_function(self, X: Features) -> Iterator[Floats]:
         """Yield what `decision_function` would return after each round."""
-        return map(self._public_raw, self._staged_raw(X))
+        return self._stages(X, "decision_function", self._public_raw)
 
     @needs_probabilities
     def staged_predict_proba(self, X: Features) -> Iterator[Floats]:
         """Yield what `predict_proba` would return after each round."""
-        return map(self._probabilities, self._staged_raw(X))
+        return self._stages(X, "predict_proba", self._probabilities)
 
 
 class BoostedTreesRegressor(Regressor, BoostedTrees, TreeContributions, TreeExport):

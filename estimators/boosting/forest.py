@@ -1,7 +1,7 @@
 """A fitted ensemble, as plain arrays."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
@@ -91,6 +91,20 @@ class Forest(Record):
         """The two columns of X behind each feature; the same twice unless it describes a pair."""
         own = np.repeat(np.arange(self.n_columns), 2).reshape(-1, 2)
         return np.concatenate([own, self.statistics.origins])
+
+    def first(self, n_rounds: int) -> Self:
+        """Return the forest of the first rounds alone."""
+        n_splits = self.n_splits[: n_rounds * self.trees_per_round]
+        n_leaves = int(n_splits.sum()) + len(n_splits)
+        return replace(
+            self,
+            splits=self.splits[: n_splits.sum()],
+            n_splits=n_splits,
+            values=self.values[:n_leaves],
+            counts=self.counts[:n_leaves],
+            weights=self.weights[:n_rounds],
+            weight_updates=self.weight_updates[:n_rounds],
+        )
 
     def usage(self) -> tuple[Integers, Floats]:
         """Return, for each column of X, the number of splits that read it and their weighted gain.

@@ -45,6 +45,18 @@ def lay_out(columns: Columns, bins: Bins, max_leaves: int, n_threads: int) -> La
     return plan.build(dense, width, plan.into_groups(listed), n_sparse, n_threads)
 
 
+def lay_out_sums(bins: Bins) -> Layout:
+    """Return a layout without rows, in which to search the sums of other machines' rows."""
+    plan = _Plan(Columns(0, bins.commonest.astype(np.uint8)), bins)
+    plan.first_bins[:] = 0
+    groups = plan.describe(plan.into_groups(np.arange(len(bins.sources))))
+    groups["omits_defaults"] = False
+    layout = Layout(groups, plan.place(groups), 1, n_pairs=0)
+    if len(groups):
+        layout.add_unfilled(0, len(groups))
+    return layout
+
+
 def _choose_lanes(columns: Columns, bins: Bins, rows_per_split: float) -> tuple[list[Lane], Array]:
     """Return the lanes of the dense rows, and the features that are left to the sparse kernel."""
     density = bins.density
@@ -115,14 +127,9 @@ class _Plan:
         self, dense: list[list[Lane]], width: int, listed: Array, n_sparse: int, n_threads: int
     ) -> Layout:
         sections = [self._dense_groups(lanes) for lanes in dense]
-        sections += [self._describe(listed[i::n_sparse]) for i in range(min(n_sparse, len(listed)))]
+        sections += [self.describe(listed[i::n_sparse]) for i in range(min(n_sparse, len(listed)))]
         groups = np.concatenate([np.empty(0, GROUP_DTYPE), *sections])
-        lengths = groups["stop_bin"] - groups["first_bin"]
-        groups["origin"] = np.cumsum(lengths) - lengths - groups["first_bin"]
-        features = groups["features"].ravel()
-        places = np.zeros(len(self.bins.sources) + 1, dtype=np.intp)
-        places[features] = np.arange(len(features))
-        places = places[:-1]  # without the entry of the empty lanes
+        places = self.place(groups)
         cells = GROUP_SIZE * groups["origin"][places // GROUP_SIZE] + places % GROUP_SIZE
         layout = Layout(groups, places, len(sections), n_pairs=len(dense) // 2)
         rows = self._dense_rows(dense, width, n_threads)
@@ -136,6 +143,15 @@ class _Plan:
             first += len(section)
         return layout
 
+    def place(self, groups: Array) -> Integers:
+        """Give each group its origin, and return each feature's place among their lanes."""
+        lengths = groups["stop_bin"] - groups["first_bin"]
+        groups["origin"] = np.cumsum(lengths) - lengths - groups["first_bin"]
+        features = groups["features"].ravel()
+        places = np.zeros(len(self.bins.sources) + 1, dtype=np.intp)
+        places[features] = np.arange(len(features))
+        return places[:-1]  # without the entry of the empty lanes
+
     def _dense_groups(self, lanes: list[Lane]) -> Array:
         """Return the group that rows fill, then those that its bundles spread over."""
         features = np.full((1, GROUP_SIZE), -1)
@@ -144,14 +160,14 @@ class _Plan:
         ]
         bundles = [lane for lane in lanes if lane.codes is not None]
         members = np.array([member for lane in bundles for member in lane.members], dtype=np.intp)
-        groups = self._describe(np.concatenate([features, self.into_groups(members)]))
+        groups = self.describe(np.concatenate([features, self.into_groups(members)]))
         groups["omits_defaults"][0] = False
         if bundles:
             groups["first_bin"][0] = 0
             groups["stop_bin"][0] = max(map(self.count_lines, lanes))
         return groups
 
-    def _describe(self, features: Array) -> Array:
+    def describe(self, features: Array) -> Array:
         groups = np.zeros(len(features), GROUP_DTYPE)
         categorical, bits = self.categorical[features], 1 << np.arange(GROUP_SIZE)
         groups["features"], groups["defaults"] = features, self.defaults[features]

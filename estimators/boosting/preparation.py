@@ -1,19 +1,20 @@
 """From selected rows to bins. Fits on the same rows share this work."""
 
 from dataclasses import replace
-from typing import NamedTuple
+from functools import partial
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
 from .._core.trees import MOST_BINS, MOST_LEVELS, Columns
 from ..heads import Head
 from ..inputs import Schema
-from ..typing import Array, Floats, Integers
-from .binning import Bins, learn_bins, select_rows
+from ..typing import Integers
+from .binning import Bins, Piece, Sampled, learn_bins, select_rows
 from .forest import Forest
-from .selection import Selection
+from .selection import Selected, Selection
 from .settings import Settings
-from .statistics import has_many_levels, learn_statistics, plan_statistics
+from .statistics import Differentiate, has_many_levels, learn_statistics, plan_statistics
 
 ROWS_PER_LEVEL = 10
 
@@ -21,67 +22,87 @@ ROWS_PER_LEVEL = 10
 class Split(NamedTuple):
     """Rows to train on, and rows to judge by, if there are any."""
 
-    train: Selection
-    held_out: Selection | None
+    train: Selected
+    held_out: Selected | None
 
 
 class Binned(NamedTuple):
-    """Rows as `columns` of bins. `derived` are the statistics' columns for their whole table."""
+    """Rows as `columns` of bins, and the pieces of tables that they came from."""
 
     selection: Selection
-    derived: list[Array]
+    pieces: list[Piece]
     columns: Columns
 
 
 class Prepared(NamedTuple):
-    """The forest to add to, and a split's rows in the bins of its training rows."""
+    """The forest to add to, and a split's rows in the bins of its training rows.
+
+    The rows are `Binned`, or whatever stands for them on another site.
+    """
 
     start: Forest
     bins: Bins
-    train: Binned
-    held_out: Binned | None
+    train: Any
+    held_out: Any | None
 
 
 def prepare(
     split: Split, schema: Schema, head: Head, settings: Settings, start: Forest | None
 ) -> Prepared:
     """Bin a split, for a fit that continues `start` or, if that is None, the best constant."""
-    (train, held_out), n_threads = split, settings.n_threads
-    start, derived = _prepare_start(train, schema, head, settings, start)
-    rows = select_rows(train.table, derived, train.rows)
-    n_levels = _count_levels(schema, len(derived), train.n_rows)
-    bins = learn_bins(rows, n_levels, settings.max_bins, settings.min_rows, n_threads)
-    binned = Binned(train, derived, bins.apply(rows, n_threads))
+    (train, held_out), n_threads = (
+        cast(tuple[Selection, Selection | None], split),
+        settings.n_threads,
+    )
+    start, differentiate = plan_start(train, schema, head, settings, start)
+    if differentiate is None:
+        derived = start.statistics.derive(train.table, n_threads)
+    else:
+        statistics, derived = learn_statistics(
+            start.statistics, train, differentiate, settings.seed, n_threads
+        )
+        start = replace(start, statistics=statistics)
+    pieces = [Piece(train.table, derived, train.rows)]
+    rows = select_rows(pieces)
+    bins = choose_bins(rows, schema, start, settings)
+    binned = Binned(train, pieces, bins.apply(rows, n_threads))
     if held_out is None:
         return Prepared(start, bins, binned, None)
     if held_out.table is not train.table:
         derived = start.statistics.derive(held_out.table, n_threads)
-    columns = bins.apply(select_rows(held_out.table, derived, held_out.rows), n_threads)
-    return Prepared(start, bins, binned, Binned(held_out, derived, columns))
+    pieces = [Piece(held_out.table, derived, held_out.rows)]
+    columns = bins.apply(select_rows(pieces), n_threads)
+    return Prepared(start, bins, binned, Binned(held_out, pieces, columns))
 
 
-def _prepare_start(
-    train: Selection, schema: Schema, head: Head, settings: Settings, start: Forest | None
-) -> tuple[Forest, list[Array]]:
-    """Return the forest to add to, with statistics of these rows, and their derived columns."""
+def plan_start(
+    train: Selected, schema: Schema, head: Head, settings: Settings, start: Forest | None
+) -> tuple[Forest, Differentiate | None]:
+    """Return the forest to add to and, if its statistics are to be learnt, what from.
+
+    The baseline is that of a sample, which is the same wherever the rows are.
+    """
+    sample = train.sampled()
     if start is None:
-        baseline = head.baseline(train.targets, train.weights, train.offset)
+        baseline = head.baseline(sample.targets, sample.weights, sample.offset)
     else:
         baseline = start.baseline
-
-    def differentiate(rows: Selection) -> tuple[Floats, Floats]:
-        return rows.level_derivatives(head, baseline)
-
+    differentiate = partial(
+        Selection.level_derivatives, head=head, baseline=baseline, sample=sample
+    )
     if start is None:
         may_pair = settings.constraints.may_interact if settings.pairs_levels else None
         plan = plan_statistics(train, schema, differentiate, may_pair, settings.seed)
         start = Forest.empty(baseline, schema.n_columns, plan, settings.shared)
-    if train.n_rows < start.n_rows:  # statistics of fewer rows would mislead the old trees
-        return start, start.statistics.derive(train.table, settings.n_threads)
-    statistics, derived = learn_statistics(
-        start.statistics, train, differentiate, settings.seed, settings.n_threads
-    )
-    return replace(start, statistics=statistics), derived
+    # Statistics of fewer rows would mislead the old trees.
+    learns = len(start.statistics.crosses) and train.n_rows >= start.n_rows
+    return start, differentiate if learns else None
+
+
+def choose_bins(rows: Sampled, schema: Schema, start: Forest, settings: Settings) -> Bins:
+    """Learn the bins of the columns of X, and of those that the statistics of `start` derive."""
+    n_levels = _count_levels(schema, len(start.statistics.origins), rows.n_rows)
+    return learn_bins(rows, n_levels, settings.max_bins, settings.min_rows, settings.n_threads)
 
 
 def _count_levels(schema: Schema, n_derived: int, n_rows: int) -> Integers:

@@ -7,7 +7,7 @@ step comes from the other folds, so that it never sees its own target (Micci-Bar
 Prokhorenkova et al., 2018). Pairs of columns are described in the same way where that helps.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
@@ -19,7 +19,7 @@ from .._core.trees import Features, LevelTable, cross_keys
 from ..inputs import Schema, Table
 from ..record import Record
 from ..typing import Array, Floats, Integers, Mask
-from .selection import Selection
+from .selection import Selected, Selection
 
 FEW_LEVELS = 32  # up to here, a categorical is only split by subsets
 N_FOLDS = 5
@@ -81,7 +81,7 @@ def has_many_levels(schema: Schema, column: int) -> bool:
 
 
 def plan_statistics(
-    train: Selection,
+    train: Selected,
     schema: Schema,
     differentiate: Differentiate,
     may_pair: Callable[[int, int], bool] | None,
@@ -91,11 +91,13 @@ def plan_statistics(
     crosses = [(column, -1) for column in schema.levels if has_many_levels(schema, column)]
     if not crosses:
         return Statistics.none()
-    trial = train.thinned(TRIAL_ROWS)
+    trial = train.thinned(TRIAL_ROWS, list(schema.levels))
     gradient, hessian = differentiate(trial)
     directions = _main_directions(gradient) * (hessian.mean() or 1) / (np.abs(gradient).mean() or 1)
     if may_pair is not None:
-        folds = _Folds(trial, gradient @ directions[:, :1], hessian, seed)
+        folds = Folds(
+            trial, gradient @ directions[:, :1], hessian, deal(np.arange(trial.n_rows), seed)
+        )
         crosses += _useful_pairs(folds, schema, may_pair)
     empty = Statistics.none()
     values = np.empty((0, directions.shape[1] + 1), np.float32)
@@ -106,59 +108,111 @@ def learn_statistics(
     plan: Statistics, train: Selection, differentiate: Differentiate, seed: int, n_threads: int
 ) -> tuple[Statistics, list[Array]]:
     """Return the statistics, and the table's derived columns: out of fold in the training rows."""
-    if not len(plan.crosses):
-        return plan, []
     gradient, hessian = differentiate(train)
-    folds = _Folds(train, gradient @ plan.directions, hessian, seed)
-    found = [folds.describe(cross) for cross in plan.crosses]
-    keys = np.concatenate([part.keys for part in found])
+    folds = Folds(train, gradient @ plan.directions, hessian, deal(np.arange(train.n_rows), seed))
+    tables, out_of_fold = zip(*map(folds.describe, plan.crosses), strict=True)
+    statistics = with_tables(plan, tables)
+    return statistics, derive_training(statistics, train, out_of_fold, n_threads)
+
+
+def with_tables(plan: Statistics, tables: Sequence["Tables"]) -> Statistics:
+    """Return statistics that have learnt a table for each cross."""
+    keys = np.concatenate([table.keys for table in tables])
     lacking = ~np.isin(plan.keys, keys)  # in a warm start, levels that only earlier rows had
-    keys = np.concatenate([keys, plan.keys[lacking]])
-    values = np.concatenate([*(part.values for part in found), plan.values[lacking]])
-    statistics = Statistics(plan.crosses, plan.directions, keys, values)
-    out_of_fold = [column for part in found for column in part.out_of_fold]
+    values = np.concatenate([*(table.values[:, -1].T for table in tables), plan.values[lacking]])
+    return Statistics(plan.crosses, plan.directions, np.append(keys, plan.keys[lacking]), values)
+
+
+def derive_training(
+    statistics: Statistics, train: Selection, out_of_fold: Sequence[Array], n_threads: int
+) -> list[Array]:
+    """Return a table's derived columns, given each cross's values for its training rows."""
+    own = [column for columns in out_of_fold for column in columns]
     if train.rows is None:
-        return statistics, out_of_fold
+        return own
     derived = statistics.derive(train.table, n_threads)
-    for column, own in zip(derived, out_of_fold, strict=True):
-        column[train.rows] = own
-    return statistics, derived
+    for column, values in zip(derived, own, strict=True):
+        column[train.rows] = values
+    return derived
 
 
-class _Description(NamedTuple):
+def deal(numbers: Array, seed: int) -> Integers:
+    """Return each row's fold, as a hash of its number."""
+    bits = (numbers.astype(np.uint32) + np.uint32(seed)) * np.uint32(0x9E3779B1)
+    bits = (bits ^ bits >> 15) * np.uint32(0x85EBCA6B)
+    bits = (bits ^ bits >> 13) * np.uint32(0xC2B2AE35)
+    return np.asarray(bits // np.uint32(2**32 // N_FOLDS + 1), dtype=np.intp)
+
+
+class Tables(NamedTuple):
+    """A cross's sorted keys, and their values outside each fold in turn and then over all rows."""
+
     keys: Array
-    values: Array  # (n_keys, width)
-    out_of_fold: Array  # (width, n_rows)
+    values: Array  # (width, N_FOLDS + 1, n_keys)
+
+    def out_of_fold(self, folds: Integers, levels: Integers) -> Array:
+        """Return the values of rows in these folds that have these places among the keys."""
+        flat = self.values.reshape(len(self.values), -1)
+        return flat.take(folds * len(self.keys) + levels, axis=1)
 
 
-class _Folds:
-    """Rows dealt into folds at random, with their gradient in each direction."""
+class Tally(NamedTuple):
+    """A cross's sorted keys, and their gradients, hessian and count in each fold."""
 
-    def __init__(self, rows: Selection, gradients: Floats, hessian: Floats, seed: int) -> None:
+    keys: Array
+    sums: Floats  # (n_directions + 2, N_FOLDS + 1, n_keys); the last fold is empty
+
+    @classmethod
+    def merge(cls, tallies: Sequence[Self]) -> Self:
+        """Add up the tallies of different rows."""
+        keys = np.unique(np.concatenate([tally.keys for tally in tallies]))
+        sums = np.zeros((*tallies[0].sums.shape[:2], len(keys)))
+        for tally in tallies:
+            sums[:, :, np.searchsorted(keys, tally.keys)] += tally.sums
+        return cls(keys, sums)
+
+    def tables(self) -> Tables:
+        """Turn the sums into steps and shares."""
+        *gradients, hessians, counts = self.sums.sum(axis=1, keepdims=True) - self.sums
+        n_rows = counts[-1].sum()
+        hessians = hessians + PRIOR_ROWS * (hessians[-1].sum() / n_rows or 1)
+        # A row does not count itself, as a new row would not have.
+        shares = (counts[-1] - (np.arange(N_FOLDS + 1) < N_FOLDS)[:, np.newaxis]) / n_rows
+        steps = [-gradient / hessians for gradient in gradients]
+        return Tables(self.keys, np.array([*steps, shares], dtype=np.float32))
+
+
+class Folds:
+    """Rows that are dealt into `folds`, with their gradient in each direction."""
+
+    def __init__(
+        self, rows: Selection, gradients: Floats, hessian: Floats, folds: Integers
+    ) -> None:
         self.features, self.positions = _plain_features(rows.table), rows.positions
         self.gradients, self.hessian = np.ascontiguousarray(gradients.T), hessian.mean(axis=1)
-        self.prior = PRIOR_ROWS * (self.hessian.mean() or 1)
-        self.folds = np.random.default_rng(seed).integers(N_FOLDS, size=rows.n_rows)
+        self.folds = folds
 
-    def describe(self, cross: Array) -> _Description:
+    def tally(self, cross: Array) -> tuple[Tally, Integers]:
+        """Return a cross's sums, and each row's place among its keys."""
         keys, levels = _factorise(cross_keys(self.features, cross, self.positions))
-        cells = self.folds * len(keys) + levels
+        cells, n_cells = self.folds * len(keys) + levels, (N_FOLDS + 1) * len(keys)
+        sums = [np.bincount(cells, each, n_cells) for each in (*self.gradients, self.hessian, None)]
+        return Tally(keys, np.reshape(sums, (len(sums), -1, len(keys)))), levels
 
-        def sums(values: Floats | None) -> Floats:
-            """Sum by level, outside each fold in turn and then over all rows."""
-            inside = np.bincount(cells, values, (N_FOLDS + 1) * len(keys)).reshape(-1, len(keys))
-            return np.asarray(inside.sum(axis=0) - inside)
+    def describe(self, cross: Array) -> tuple[Tables, Array]:
+        """Return a cross's tables, and from them each row's values."""
+        tally, levels = self.tally(cross)
+        tables = tally.tables()
+        return tables, tables.out_of_fold(self.folds, levels)
 
-        hessians = sums(self.hessian) + self.prior
-        steps = [-sums(gradient) / hessians for gradient in self.gradients]
-        # A row does not count itself, as a new row would not have.
-        counts = sums(None)[-1] - (np.arange(N_FOLDS + 1) < N_FOLDS)[:, np.newaxis]
-        tables = np.array([*steps, counts / len(levels)], dtype=np.float32)
-        return _Description(keys, tables[:, -1].T, tables.reshape(len(tables), -1).take(cells, 1))
+    def look_up(self, cross: Array, tables: Tables) -> Array:
+        """Return each row's values from the tables of these rows and others."""
+        keys = cross_keys(self.features, cross, self.positions)
+        return tables.out_of_fold(self.folds, np.searchsorted(tables.keys, keys))
 
 
 def _useful_pairs(
-    folds: _Folds, schema: Schema, may_pair: Callable[[int, int], bool]
+    folds: Folds, schema: Schema, may_pair: Callable[[int, int], bool]
 ) -> list[tuple[int, int]]:
     """Find the pairs whose steps predict what those of single columns leave unexplained.
 
@@ -166,7 +220,7 @@ def _useful_pairs(
     """
 
     def steps(crosses: list[tuple[int, int]]) -> Floats:
-        found = [folds.describe(cross).out_of_fold[0] for cross in _number(crosses, schema)]
+        found = [folds.describe(cross)[1][0] for cross in _number(crosses, schema)]
         return np.array(found, dtype=np.float64).reshape(len(crosses), len(folds.hessian))
 
     columns = np.array(list(schema.levels))

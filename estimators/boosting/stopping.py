@@ -4,7 +4,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
 
-from .tracking import Tracked
+from .._core.trees import Scores
+from .tracking import Followed
 
 TRAINING_CELLS = 20_000  # from which the training loss is estimated
 LEAST_PATIENCE = 20
@@ -76,26 +77,21 @@ class Monitor:
         return self.best == len(self.scores) - 1
 
 
-def negative_loss(rows: Tracked, is_training: bool) -> Measure:
+def negative_loss(rows: Followed, is_training: bool) -> Measure:
     """Measure minus the loss that `evaluate` reports."""
     # Kernels sum over the outputs, where some heads average; the factor stays as it is.
-    total, selection = rows.mean_loss(), rows.selection
-    reported = total
-    if rows.raw.shape[1] > 1:
-        reported = rows.head.mean_loss(selection.targets, rows.raw, selection.weights)
-    factor = -reported / total if total else -1.0
+    factor, loss = -1.0, rows.head.compiled_loss()
+    if rows.head.n_outputs_ > 1 and loss is not None:
+        some = rows.scored(rows.least_step)
+        total = Scores(loss, some.targets, some.raw, some.weights, 1).mean_loss()
+        factor = -rows.head.mean_loss(some.targets, some.raw, some.weights) / total if total else -1
     return lambda: factor * rows.mean_loss(TRAINING_CELLS if is_training else 0)
 
 
-def calibrated_likelihood(rows: Tracked) -> Measure:
+def calibrated_likelihood(rows: Followed) -> Measure:
     """Measure held-out rows about as they will be once calibrated, and with outliers tamed.
 
     Otherwise a spread that is merely too narrow, or a single wild row, would stop the fit while
     the mean still improves.
     """
-
-    def measure() -> float:
-        rows.recentre()
-        return -rows.scores.tamed_loss()
-
-    return measure
+    return lambda: -rows.calibrated_loss()

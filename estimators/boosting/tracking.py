@@ -1,15 +1,55 @@
 """Rows whose raw scores follow a forest as it grows."""
 
+from collections.abc import Iterator
+from typing import Protocol
+
 import numpy as np
 
 from .._core.losses import Likelihood
 from .._core.trees import Features, Partition, Scores
 from ..heads import Head
+from ..heads.calibration import HeldOut
 from ..heads.statistics import weighted_mean
-from ..typing import Array, Floats
+from ..typing import Array, Floats, Integers
 from .forest import Forest
 from .preparation import Binned
-from .settings import Settings
+from .selection import Selected
+
+
+class Followed(Protocol):
+    """Tracked rows, wherever they are; see `Tracked`. `scored` needs a step of `least_step`."""
+
+    head: Head
+    start: Forest
+    loss_unit: float | None
+    least_step: int
+
+    @property
+    def selection(self) -> Selected: ...
+    def add_tree(self, splits: Array, values: Floats, output: int, weight: float) -> None: ...
+    def add_old_round(self, round: int, weight: float) -> None: ...
+    def remember(self) -> None: ...
+    def withhold(self, share: float) -> None: ...
+    def give_back(self) -> None: ...
+    def mean_loss(self, max_cells: int = 0) -> float: ...
+    def calibrated_loss(self) -> float: ...
+    def mean_spread(self) -> Floats: ...
+    def scored(self, step: int) -> HeldOut: ...
+
+
+def loss_unit_of(head: Head) -> float | None:
+    """Return what a difference in the loss is judged against, if not the loss itself.
+
+    A log likelihood has an arbitrary zero, and half a nat is to it what the whole squared error is
+    to that.
+    """
+    return 0.5 if isinstance(head.compiled_loss(), Likelihood) else None
+
+
+def calibrated_loss(scores: Scores, head: Head, drift: Floats) -> float:
+    """Move spreads towards their calibrated level, add that to `drift`, and return a tamed loss."""
+    scores.recentre(head.spreads.start, head.spreads.stop, drift)
+    return scores.tamed_loss()
 
 
 class Tracked:
@@ -18,44 +58,50 @@ class Tracked:
     Attributes
     ----------
     drift : ndarray of shape (n_outputs,)
-        What `recentre` has added to the raw scores.
-    loss_unit : float or None
-        What a difference in the loss is judged against, if not the loss itself. A log likelihood
-        has an arbitrary zero, and half a nat is to it what the whole squared error is to that.
+        What `calibrated_loss` has added to the raw scores.
+    is_routed : bool
+        Whether the rows are already in the leaves of the next tree to be added.
     """
 
+    least_step = 1
+
     def __init__(
-        self,
-        binned: Binned,
-        head: Head,
-        start: Forest,
-        settings: Settings,
-        max_leaves: int,
+        self, binned: Binned, head: Head, start: Forest, n_threads: int, max_leaves: int
     ) -> None:
-        selection, derived, columns = binned
-        table, n_threads = selection.table, settings.n_threads
+        selection, self.pieces, self.columns = binned
         self.selection, self.head, self.start, self.n_threads = selection, head, start, n_threads
-        self.features = Features(table.values, table.n_rows, table.n_columns, derived)
-        self.rows = slice(None) if selection.rows is None else selection.rows
         self.raw = selection.constant_raw(head, start.baseline)
         if start.n_rounds:
-            self.raw = self._resume()
-        self.loss = head.compiled_loss()
+            self._resume()
+        self.loss, self.loss_unit = head.compiled_loss(), loss_unit_of(head)
         self.scores = Scores(self.loss, selection.targets, self.raw, selection.weights, n_threads)
-        self.partition = Partition(columns, max_leaves, n_threads)
+        self.partition, self.is_routed = Partition(self.columns, max_leaves, n_threads), False
         self.drift = np.zeros(self.raw.shape[1])
-        self.loss_unit = 0.5 if isinstance(self.loss, Likelihood) else None
 
-    def add_tree(self, splits: Array | None, values: Floats, output: int, weight: float) -> None:
-        """Add a tree that was grown on these bins. Without `splits`, the rows are in its leaves."""
-        if splits is not None:
+    def add_tree(self, splits: Array, values: Floats, output: int, weight: float) -> None:
+        """Add a tree that was grown on these bins."""
+        if not self.is_routed:
             self.partition.route(splits)
         self.scores.add(self.partition, values, output, weight)
+        self.is_routed = False
 
     def add_old_round(self, round: int, weight: float) -> None:
         """Add a round of the starting forest, whose thresholds need not be edges of these bins."""
-        leaves = self.start.find_leaves(self.features, np.array([round]), self.n_threads)
-        self.raw += weight * self.start.round_values(round, leaves[self.rows, 0])
+        for features, rows, raw in self._by_piece():
+            leaves = self.start.find_leaves(features, np.array([round]), self.n_threads)
+            raw += weight * self.start.round_values(round, leaves[rows, 0])
+
+    def remember(self) -> None:
+        """Note the raw scores, before rounds are dropped."""
+        self._aside = self.raw.copy()
+
+    def withhold(self, share: float) -> None:
+        """Set aside a share of what has been dropped since then."""
+        self._aside = (self._aside - self.raw) * share
+
+    def give_back(self) -> None:
+        """Add what was set aside."""
+        self.raw += self._aside
 
     def mean_loss(self, max_cells: int = 0) -> float:
         """Return the loss, in proportion to the head's, from at most about `max_cells` if set."""
@@ -63,9 +109,9 @@ class Tracked:
             return self.head.mean_loss(self.selection.targets, self.raw, self.selection.weights)
         return self.scores.mean_loss(max_cells)
 
-    def recentre(self) -> None:
-        """Move the spreads of held-out rows towards the level that calibration would give them."""
-        self.scores.recentre(self.head.spreads.start, self.head.spreads.stop, self.drift)
+    def calibrated_loss(self) -> float:
+        """Return the loss of held-out rows about as it will be once they are calibrated."""
+        return calibrated_loss(self.scores, self.head, self.drift)
 
     def mean_spread(self) -> Floats:
         """Return the mean of each output that is a spread, and zero for the others."""
@@ -73,10 +119,22 @@ class Tracked:
         means[spreads] = weighted_mean(self.raw[:, spreads], self.selection.weights)
         return means
 
-    def _resume(self) -> Floats:
+    def scored(self, step: int) -> HeldOut:
+        """Return one row in `step`, with the raw scores that the forest gives it."""
+        targets, weights = self.selection.targets, self.selection.weights
+        raw = self.raw[::step] - self.drift
+        return HeldOut(targets[::step], raw, None if weights is None else weights[::step])
+
+    def _resume(self) -> None:
         """Add the old trees in training's own order, so that a warm start rounds as one fit."""
-        table = self.selection.table
-        raw = np.zeros((table.n_rows, self.raw.shape[1]))
-        raw[self.rows] = self.raw
-        self.start.predictor.add_scores(self.features, raw, self.n_threads)
-        return raw[self.rows]
+        for features, rows, raw in self._by_piece():
+            whole = np.zeros((features.n_rows, raw.shape[1]))
+            whole[rows] = raw
+            self.start.predictor.add_scores(features, whole, self.n_threads)
+            raw[:] = whole[rows]
+
+    def _by_piece(self) -> Iterator[tuple[Features, Integers | slice, Floats]]:
+        """Yield each piece's table, its rows there, and a view of their raw scores."""
+        stops = np.cumsum([piece.n_rows for piece in self.pieces])
+        for piece, raw in zip(self.pieces, np.split(self.raw, stops[:-1]), strict=True):
+            yield piece.features(), slice(None) if piece.rows is None else piece.rows, raw

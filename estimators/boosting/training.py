@@ -20,9 +20,10 @@ from .defaults import (
     is_clearly_better,
 )
 from .forest import Forest
-from .preparation import Prepared, Split, prepare
-from .selection import Selection
+from .preparation import Prepared, Split
+from .selection import Selected
 from .settings import Settings
+from .site import Site
 from .stopping import Monitor
 
 
@@ -79,6 +80,7 @@ class Outcome:
 class Training:
     """Fits forests that continue `start`, or begin anew."""
 
+    site: Site
     schema: Schema
     head: Head
     settings: Settings
@@ -98,7 +100,7 @@ class Training:
         (booster,), monitor, (kept,), _ = self._watch([self._prepare(split)], rate, most, trim)
         return self._outcome(booster, kept).scored_by(monitor, monitor.best + 1 if trim else None)
 
-    def piloted(self, split: Split, everything: Selection, may_resize: bool) -> Outcome:
+    def piloted(self, split: Split, everything: Selected, may_resize: bool) -> Outcome:
         """Learn from a fit that stops early how long to train, and then train on all the rows.
 
         With `may_resize`, a second pilot tries small trees. If they lose, and the first could not
@@ -115,7 +117,7 @@ class Training:
         return replace(outcome, held_out=tried.held_out).scored_by(pilot)
 
     def calibrated(
-        self, folds: Sequence[Split], everything: Selection | None, may_resize: bool
+        self, folds: Sequence[Split], everything: Selected | None, may_resize: bool
     ) -> Outcome:
         """Stop folds on their mean score, and keep the first or repeat its fit on `everything`.
 
@@ -164,7 +166,7 @@ class Training:
         return 0 if self.start is None else self.start.n_rounds
 
     def _prepare(self, split: Split) -> Prepared:
-        return prepare(split, self.schema, self.head, self.settings, self.start)
+        return self.site.prepare(split, self.schema, self.head, self.settings, self.start)
 
     def _try_sizes(self, prepared: Prepared, n_rows: int, may_resize: bool) -> tuple[Self, Watched]:
         pilot = self._pilot(prepared)
@@ -185,7 +187,7 @@ class Training:
         return self._outcome(booster, self._snapshot(booster))
 
     def _boost(self, split: Split, rate: float, total: int) -> Booster:
-        booster = Booster(self._prepare(split), self.head, self.settings, rate)
+        booster = Booster(self.site, self._prepare(split), self.head, self.settings, rate)
         publish = self._publisher(booster)
         with self.feedback.steps(total - booster.n_rounds, "round") as progress:
             while booster.n_rounds < total and not progress.is_stopped:
@@ -195,7 +197,7 @@ class Training:
         return booster
 
     def _watch(self, splits: Sequence[Prepared], rate: float, most: int, trim: bool) -> Watched:
-        boosters = [Booster(split, self.head, self.settings, rate) for split in splits]
+        boosters = [Booster(self.site, split, self.head, self.settings, rate) for split in splits]
         first = boosters[0]
         total = self.schedule.rounds or first.n_rounds + most
         monitor = Monitor.pooled([self.make_monitor(booster) for booster in boosters])
@@ -219,9 +221,7 @@ class Training:
     def _snapshot(self, booster: Booster) -> Snapshot:
         rows, held_out = booster.held_out, None
         if rows is not None and self.head.needs_held_out:
-            held_out = HeldOut(
-                rows.selection.targets, rows.raw - rows.drift, rows.selection.weights
-            )
+            held_out = rows.scored(rows.least_step)
         spread = booster.train.mean_spread()
         return Snapshot(booster.weights[:], booster.weight_updates[:], held_out, spread)
 

@@ -1,6 +1,6 @@
 """Blocks of whole rows, in whichever container a collection keeps them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from itertools import chain
 from typing import Any
 
@@ -10,7 +10,7 @@ import pandas as pd
 from dask.delayed import Delayed
 from scipy import sparse
 
-from ..typing import Array, Integers
+from ..typing import Integers
 
 
 def row_blocks(collection: Any, name: str) -> list[Delayed]:
@@ -53,10 +53,3 @@ def join_rows(blocks: Sequence[Any]) -> Any:
     if isinstance(first, list | tuple):
         return list(chain.from_iterable(blocks))
     return sparse.vstack(blocks, format="csr") if sparse.issparse(first) else np.concatenate(blocks)
-
-
-def share_out(rows: Integers, lengths: Array) -> Iterator[Integers]:
-    """Yield each block's share of some ascending rows, counted from the block's own first."""
-    stops = np.cumsum(lengths)
-    shares = np.split(rows, np.searchsorted(rows, stops[:-1]))
-    return (share - first for share, first in zip(shares, stops - lengths, strict=True))

@@ -11,10 +11,10 @@ from distributed import Future
 from ..heads.labels import read_labels
 from ..inputs import Schema, learn_schema, read_weights
 from ..inputs.columns import read_floats
-from ..inputs.sampling import spread_sample
+from ..inputs.sampling import share_out, spread_sample
 from ..typing import Array, Floats, Integers, Target
 from .alignment import Given
-from .blocks import count_rows, join_rows, share_out, take_rows
+from .blocks import count_rows, join_rows, take_rows
 from .cluster import Cluster
 
 

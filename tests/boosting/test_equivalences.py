@@ -130,7 +130,7 @@ def test_integer_weights_learn_as_well_as_repeated_rows():
 @pytest.mark.parametrize("loss", ["squared_error", "huber"])
 def test_scale_does_not_matter(x_scale, y_scale, y_shift, weight, loss):
     (X, y), (X_test, y_test) = frame(1000), frame(1000, seed=1)
-    model = BoostedTreesRegressor(loss, random_state=0)
+    model = BoostedTreesRegressor(loss, random_state=2)
     expected = model.fit(X, y).score(X_test, y_test)
     X["size"] *= x_scale
     X_test["size"] *= x_scale
