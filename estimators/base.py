@@ -5,7 +5,6 @@ and `Regressor`. Fitted state is replaced and never changed in place, so that a 
 put the earlier state back.
 """
 
-import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from copy import copy
@@ -21,7 +20,7 @@ from sklearn.utils import Tags, check_random_state
 from .distributed import is_dask, over_partitions, per_partition
 from .feedback import Feedback
 from .files.registry import register
-from .files.saving import reduce_model, save_model
+from .files.saving import File, reduce_model, save_model
 from .heads import Head
 from .heads.base import drop_single_axis
 from .heads.labels import Labels
@@ -119,13 +118,13 @@ class Estimator(CallbackSupportMixin, BaseEstimator):
         targets = self._encode(self._read_y(y), len(raw))
         return self.head_.evaluate(targets, raw, read_weights(sample_weight, len(raw)))
 
-    def save(self, path: str | os.PathLike[str]) -> None:
+    def save(self, path: File) -> None:
         """Write the fitted estimator to one file, which `headwood.load` opens in any later release.
 
         Parameters
         ----------
-        path : str or path-like
-            Exactly the file to write. An old one is replaced atomically.
+        path : str, path-like or binary file
+            Exactly the file to write. An old one at a path is replaced atomically.
 
         Raises
         ------

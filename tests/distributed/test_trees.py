@@ -59,9 +59,8 @@ def classifier(**options):
 
 def assert_identical(model, local):
     for name in ("baseline", "splits", "values", "counts", "weights"):
-        assert getattr(model._forest, name).tobytes() == getattr(local._forest, name).tobytes(), (
-            name
-        )
+        ours, theirs = getattr(model._forest, name), getattr(local._forest, name)
+        assert ours.tobytes() == theirs.tobytes(), name
 
 
 def frame(seed):
