@@ -53,7 +53,7 @@ cdef class Follower:
 
     def sum(self, const int64_t[::1] places):
         """Return a row of cells for each place."""
-        sums = np.zeros((places.shape[0], self.positions.shape[0]), np.int32)
+        sums = np.empty((places.shape[0], self.positions.shape[0]), np.int32)
         cdef int32_t* out = <int32_t*>address(sums)
         cdef Py_ssize_t i
         with nogil:

@@ -1,12 +1,13 @@
 """What the two tree estimators share: from parameters to a fit, and from a forest to answers."""
 
+import zlib
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from copy import copy
 from dataclasses import replace
 from functools import partial
 from itertools import zip_longest
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, cast
 
 import numpy as np
 from sklearn.base import is_classifier
@@ -17,6 +18,7 @@ from sklearn.utils import Tags
 from ..base import Estimator
 from ..distributed import is_dask, per_partition
 from ..feedback import Feedback
+from ..heads.calibration import CalibratedHead
 from ..heads.distributions.dirichlet import SharesHead
 from ..inputs import Table
 from ..parameters import Choice, Either, Instance, Integer, Number, Rule, check_parameters
@@ -27,7 +29,7 @@ from .constraints import Constraints, read_constraints
 from .forest import Forest
 from .preparation import Split
 from .scorers import scorer_measure
-from .selection import Selected
+from .selection import Selected, step_for
 from .settings import Settings
 from .site import LocalSite, Site
 from .stopping import Monitor, calibrated_likelihood, negative_loss
@@ -38,6 +40,7 @@ MAX_ROWS = 1 << 30  # integer sums over all the rows must fit in 32 bits
 STOPS_FROM = 10_000  # rows, beyond which "auto" stops early although max_iter is given
 PILOTS_FROM = 20  # rows; fewer leave nothing to judge by
 FOLDS_FROM = 10
+JUDGED_ROWS = 10_000  # by which a warm start tells new rows from those it has seen
 
 AUTO = ("auto",)
 RULES: dict[str, Rule] = {
@@ -136,6 +139,8 @@ class BoostedTrees(Estimator):
             if start is None:
                 self._fitted_seed = self._seed()
             self._adopt(self._train(site, start, feedback))
+            if self.head_.calibrates:
+                self._fitted_digest: int = _digest(site.everything.thinned(JUDGED_ROWS).targets)
         return self
 
     def staged_predict(self, X: Features) -> Iterator[Any]:
@@ -236,11 +241,22 @@ class BoostedTrees(Estimator):
             may_resize = self._chooses_size and head.n_outputs_ < defaults.MANY_OUTPUTS
             outcome = training.piloted(self._split(site, 0.2), everything, may_resize)
         if head.calibrates and everything.n_rows >= FOLDS_FROM:
-            return training.rehearsed(outcome, self._folds(site))
+            return training.rehearsed(
+                outcome, self._folds(site), bool(start) and self._is_new(site)
+            )
         if head.tunes_thresholds and outcome.held_out is None:
             rehearsal = training.unwatched().straight(self._split(site, 0.2))
             return replace(outcome, held_out=rehearsal.held_out)
         return outcome
+
+    def _is_new(self, site: Site) -> bool:
+        """Tell whether a warm start's rows differ from the last and fit no better than new ones."""
+        rows = site.everything
+        targets = rows.thinned(JUDGED_ROWS).targets
+        if _digest(targets) == self._fitted_digest:
+            return False
+        X, _ = site.as_given(rows, step_for(rows.n_rows, JUDGED_ROWS))
+        return cast(CalibratedHead, self.head_).seem_unseen(targets, self._predict_raw(X))
 
     def _train_calibrated(self, training: Training, site: Site) -> Outcome:
         """Keep some rows out of the final fit if there are plenty, and use folds if not."""
@@ -394,6 +410,10 @@ class BoostedTrees(Estimator):
         self.feature_importances_ = self.feature_gains_ / (self.feature_gains_.sum() or 1)
         is_categorical = np.isin(np.arange(self.n_features_in_), list(self._schema.levels))
         self.is_categorical_: Mask | None = is_categorical if is_categorical.any() else None
+
+
+def _digest(targets: Floats) -> int:
+    return zlib.crc32(targets.tobytes())
 
 
 def _given(value: Any) -> Any:

@@ -143,14 +143,15 @@ class Training:
         outcome = final._fit(Split(everything, None), booster.rate, max(monitor.best, 1))
         return outcome.held_out_in(snapshots).scored_by(monitor)
 
-    def rehearsed(self, outcome: Outcome, folds: Sequence[Split]) -> Outcome:
+    def rehearsed(self, outcome: Outcome, folds: Sequence[Split], are_unseen: bool) -> Outcome:
         """Give a fit on all the rows held-out scores, by repeating it on folds.
 
-        The folds begin anew, since the trees of a warm start may have seen their held-out rows.
+        The folds begin anew, unless the rows `are_unseen` by the trees of a warm start.
         """
-        anew = replace(self.unwatched(), settings=outcome.settings, start=None)
+        start = self.start if are_unseen else None
+        again = replace(self.unwatched(), settings=outcome.settings, start=start)
         rate, rounds = outcome.learning_rate, outcome.forest.n_rounds
-        snapshots = [self._snapshot(anew._boost(fold, rate, rounds)) for fold in folds]
+        snapshots = [self._snapshot(again._boost(fold, rate, rounds)) for fold in folds]
         return outcome.held_out_in(snapshots)
 
     def with_leaves(self, max_leaves: int) -> Self:

@@ -29,6 +29,12 @@ class Part(NamedTuple):
     first_row: int
 
 
+class Fresh(NamedTuple):
+    """A reply that the shard keeps no hold on. It travels uncopied, and arrives as the array."""
+
+    array: Array
+
+
 class Shards:
     """Holds ``build(*parts, n_threads)`` on each worker that gets a part of the first data set.
 
@@ -101,8 +107,9 @@ class Shards:
         for shard, answer in answers.items():
             if answer["status"] != "OK":
                 raise answer["exception"]
-            self.traffic.bytes_received += len(answer["result"])
-            replies[shard] = pickle.loads(answer["result"])
+            reply = answer["result"]
+            self.traffic.bytes_received += reply.nbytes if type(reply) is np.ndarray else len(reply)
+            replies[shard] = reply if type(reply) is np.ndarray else pickle.loads(reply)
         return replies
 
     async def _converse(self, requests: dict[int, bytes]) -> dict[int, Any]:
@@ -159,7 +166,12 @@ class Shards:
     def _settle(self, shards: Sequence[int]) -> None:
         """Wait for new shards, and note where the scheduler has put them."""
         hosts = [self._hosts[shard] for shard in shards]
-        self.cluster.wait(hosts)
+        for host in hosts:
+            try:
+                self.cluster.wait([host])
+            except RuntimeError as error:  # one that is lost already is rebuilt at its first call
+                if "Actor was lost" not in str(error):
+                    raise
         for shard, homes in zip(shards, self.cluster.homes(hosts), strict=True):
             self._addresses[shard] = next(iter(homes), self._addresses[shard])
 
@@ -178,9 +190,12 @@ class _Host:
         parts = [[Part(*entry[:3]) for entry in entries] for entries in lists]
         self.shard = pickle.loads(build)(*parts, n_threads)
 
-    def run(self, request: bytes) -> bytes:
+    def run(self, request: bytes) -> bytes | Array:
         function, arguments = pickle.loads(request)
-        return pickle.dumps(function(self.shard, *arguments), pickle.HIGHEST_PROTOCOL)
+        reply = function(self.shard, *arguments)
+        if type(reply) is Fresh:
+            return reply.array
+        return pickle.dumps(reply, pickle.HIGHEST_PROTOCOL)
 
 
 class _LostAgainError(Exception):

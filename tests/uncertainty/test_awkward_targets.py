@@ -59,3 +59,11 @@ def test_training_rows_are_told_from_new_ones(head):
     targets, raw = model.head_.targets(SCORE), model.predict_raw(X)
     assert not model.head_.seem_unseen(targets[:500], raw[:500])
     assert model.head_.seem_unseen(targets[500:1000], raw[500:1000])
+
+
+@pytest.mark.parametrize("head", [NormalHead(), QuantileHead()])
+def test_a_warm_start_on_a_few_new_rows_keeps_its_coverage(head):
+    y = SCORE + 10 * np.sin(2 * X[:, 1])
+    model = BoostedTreesRegressor(head=head, warm_start=True, random_state=0)
+    model.fit(X[:1500], y[:1500]).fit(X[1500:1700], y[1500:1700])
+    assert model.evaluate(X[1700:], y[1700:])["coverage"] == pytest.approx(0.9, abs=0.06)

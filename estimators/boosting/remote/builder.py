@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..._core import trees as core
+from ...distributed.shards import Fresh
 from ...typing import Array, Floats, Integers
 from ..binning import Bins
 from ..builder import POOL_BYTES, Builder
@@ -21,7 +22,7 @@ from .selection import Share
 from .tracking import RemoteTracked
 
 TRIP_BYTES = 256 << 20  # of histograms from all the shards
-GUESS_FROM = 0.5  # of the least gain in an output's last tree; a leaf below it is seldom split
+GUESS_FROM = 0.75  # of the least gain in an output's last tree; a leaf below it is seldom split
 
 
 class RemoteBuilder(Builder):
@@ -146,9 +147,9 @@ class Bench:
         self.follower.begin()
         return Root(sizes, self.terms.totals, self.follower.sum(np.zeros(1, dtype=np.intp)))
 
-    def sum_places(self, splits: Array, places: Integers) -> Array:
+    def sum_places(self, splits: Array, places: Integers) -> Fresh:
         self.follower.divide(splits)
-        return self.follower.sum(places)
+        return Fresh(self.follower.sum(places))
 
     def finish(
         self, splits: Array, owners: Array, n_leaves: int, output: int | None
