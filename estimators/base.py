@@ -12,6 +12,7 @@ from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from sklearn import get_config  # type: ignore[attr-defined]
 from sklearn.base import BaseEstimator, clone
 from sklearn.callback import CallbackSupportMixin
 from sklearn.exceptions import NotFittedError
@@ -165,7 +166,9 @@ class Estimator(CallbackSupportMixin, BaseEstimator):
     def _fitting(self, X: Features, y: Target, sample_weight: Weights) -> Iterator[Feedback]:
         """Bracket the body of a `fit` that has the decorator `with_callbacks`."""
         context = self._init_callback_context(max_subtasks=None)  # type: ignore[no-untyped-call]
-        metadata = {} if sample_weight is None else {"sample_weight": sample_weight}
+        # While metadata is routed, scikit-learn refuses any that no callback has requested.
+        is_withheld = sample_weight is None or get_config()["enable_metadata_routing"]
+        metadata = {} if is_withheld else {"sample_weight": sample_weight}
         data = {"X": X, "y": y, "metadata": metadata}
         with self._all_or_nothing():
             context.call_on_fit_task_begin(estimator=self, **data)

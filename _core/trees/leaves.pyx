@@ -118,7 +118,7 @@ def quantile_values(Scores scores, Py_ssize_t first_output, Py_ssize_t width, Pa
     values = np.empty((n_leaves, width))
     cdef Selecting job = Selecting(
         scores.block, <void*>scores.loss, first_output, width, partition.spans,
-        2 * partition.n_shards, <int64_t*>memory.hold(np.append(0, np.cumsum(counts)), np.int64),
+        2 * partition.n_shards, <int64_t*>memory.hold(np.r_[0, np.cumsum(counts)], np.int64),
         <Residual*>memory.zeros(partition.n_rows * sizeof(Residual)), <double*>address(values),
     )
     with nogil:

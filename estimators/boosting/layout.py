@@ -109,7 +109,7 @@ class _Plan:
     def __post_init__(self) -> None:
         defaults, has_missing = self.columns.describe()
         # One more entry, at index -1, describes a lane that holds no feature.
-        self.defaults = np.append(defaults, 1)
+        self.defaults = np.append(defaults, [1])
         self.first_bins = np.append(~has_missing, 1)
         self.stop_bins = np.append(self.bins.n_edges + 2, 2)
         self.categorical = np.append(self.bins.categorical, False)
