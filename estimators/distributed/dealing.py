@@ -29,9 +29,15 @@ def join(parts: Sequence[Labelled]) -> Labelled:
 def are_unlike(cluster: Cluster, data: Dataset) -> bool:
     """Tell whether a row's partition says something of its targets, as it does after a sort."""
     weights, means, spreads = np.stack(cluster.collect(_describe, data.parts), axis=1)
-    mean = (weights * means).sum(axis=0) / np.maximum(weights.sum(axis=0), 1e-300)
-    between = (weights * (means - mean) ** 2).sum(axis=0)
-    return bool((between > UNLIKE * (between + spreads.sum(axis=0))).any())
+    total = np.maximum(weights.sum(axis=0), 1e-300)
+    mean = (weights * means).sum(axis=0) / total
+    between = (weights * (means - mean) ** 2).sum(axis=0) / total
+    variance = between + spreads.sum(axis=0) / total
+    # A rare class has little variance to explain, so there a change in its odds is what counts.
+    is_indicator = np.isclose(variance, mean * (1 - mean), rtol=1e-6, atol=0)
+    chance = (2 * len(weights) + 30) / data.n_rows
+    allowed = np.where(is_indicator, np.maximum(4 * variance * UNLIKE, chance), UNLIKE)
+    return bool((between > np.minimum(allowed, UNLIKE) * variance).any())
 
 
 def deal(cluster: Cluster, data: Dataset, n_hands: int) -> Dataset:

@@ -116,7 +116,9 @@ class _Resumable(Watcher):
         self.history: tuple[float, ...] = ()
 
     def solve(self, problem: Problem) -> Solution:
-        before = self.history[: problem.max_iter - 1]
+        # Outputs that are solved apart each count their own iterations.
+        is_one = problem.n_outputs == 1 or problem.is_coupled
+        before = self.history[: (problem.max_iter - 1) * is_one]
         earlier = None if self.weights is None else self.model._start_at(problem, self.weights)
         rest = replace(problem, max_iter=problem.max_iter - len(before))
         found = self.model._solve(rest, self, earlier)
@@ -124,8 +126,7 @@ class _Resumable(Watcher):
 
     def step(self, gap: float, weights: Callable[[], Floats]) -> None:
         self.weights = latest = weights()
-        if latest.shape[1] == 1:  # outputs that are solved apart each count their own steps
-            self.history += (gap,)
+        self.history += (gap,)
         self.watcher.step(gap, lambda: latest)
 
     def wants_stop(self) -> bool:

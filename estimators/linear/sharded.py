@@ -169,7 +169,7 @@ def _thin(rows: Rows, share: float, seed: int) -> Rows:
     drawn, boosts = draw_rows(rarity, max(share * len(rarity), 64), seed)
     sample = rows.rows(drawn)
     weights = sample.weigh(boosts[:, np.newaxis])[:, 0]
-    return replace(sample, row_weights=weights * (rows.total_weight / weights.sum()))
+    return replace(sample, row_weights=weights * (rows.total_weight / (weights.sum() or 1)))
 
 
 def _targets(rows: Rows) -> Targets:

@@ -11,15 +11,16 @@ from typing import NamedTuple
 import numpy as np
 
 from ..typing import Array, Floats, Integers
-from .weights import CELL_FIELDS, TRACK_FIELDS, Method, WeightTable
+from .weights import TRACK_FIELDS, Method, WeightTable
 
-WEIGHT, FIRST, SECOND, AVERAGE, CLOCK, _, STEPS, _ = range(len(CELL_FIELDS))
+WEIGHT, FIRST, SECOND, AVERAGE, CLOCK = range(5)  # places in a cell; the stamps start at the last
 TRACK = {name: place for place, name in enumerate(TRACK_FIELDS)}
 LEVELS = [TRACK[name] for name in ("pull", "stiffness", "factor", "reach")]  # the others are sums
+PROGRESS = 0.9  # twice the default rate: a share of the way, per unit of accumulator's root
 
 
 class Branch(NamedTuple):
-    """A worker's copy of some `columns` after `n_visits` visits, with no upkeep left to do."""
+    """A worker's copy of some `columns` after `n_visits` visits: settled, so without stamps."""
 
     columns: Integers
     cells: Array
@@ -32,19 +33,22 @@ def merge(table: WeightTable, branches: Sequence[Branch]) -> None:
     method, start = table.method, table.tracks.copy()
     tracks = _merge_tracks(start, branches)
     union = _Union(branches)
-    states = [branch.cells[:, :, :CLOCK].astype(np.float64) for branch in branches]
-    if method.is_scaled:
-        _share_scales(union, states)
+    states = [branch.cells.astype(np.float64) for branch in branches]
     if method.average:
         for state, branch in zip(states, branches, strict=True):
             state[:, :, AVERAGE] *= _filled(method, tracks) / _filled(method, branch.tracks)
-    merged = union.mean(states)
+    if method.is_scaled:
+        _share_scales(union, states)
+    merged, gains = union.mean(states), np.ones((len(union.columns), len(tracks)))
+    rare = np.flatnonzero((union.counts > 1) & (union.counts < len(branches)))
+    if method.is_scaled and len(rare):
+        columns, counts = union.columns[rare], union.counts[rare, np.newaxis]
+        merged[rare], gains[rare] = _go_further(table, columns, counts, merged[rare], tracks)
     if method.rule.kind == "ftrl":
         _merge_leaders(table, union, branches, tracks, merged)
-    table.cells[union.columns, :, :CLOCK] = merged
     if table.cells.shape[2] > CLOCK:
-        _stamp(table, union, branches, tracks)
-    table.tracks[:] = tracks
+        merged = np.concatenate([merged, _stamps(table, union, branches, tracks, gains)], axis=2)
+    table.cells[union.columns], table.tracks[:] = merged.astype(np.float32), tracks
 
 
 class _Union:
@@ -61,7 +65,7 @@ class _Union:
     def total(self, values: Sequence[Array]) -> Floats:
         result = np.zeros((len(self.columns), *values[0].shape[1:]))
         for places, own in zip(self.places, values, strict=True):
-            result[places] += own
+            result[places] = result.take(places, axis=0) + own
         return result
 
     def mean(self, values: Sequence[Array]) -> Floats:
@@ -80,14 +84,43 @@ def _merge_tracks(start: Floats, branches: Sequence[Branch]) -> Floats:
 
 
 def _share_scales(union: _Union, states: Sequence[Floats]) -> None:
-    """Raise each column's scale to the largest that any worker has seen, as `rescale` would."""
+    """Give each column the largest scale that any worker has seen."""
     scales = np.zeros((len(union.columns), states[0].shape[1]))
     for places, state in zip(union.places, states, strict=True):
-        scales[places] = np.maximum(scales[places], state[:, :, SECOND])
+        scales[places] = np.maximum(scales.take(places, axis=0), state[:, :, SECOND])
     for places, state in zip(union.places, states, strict=True):
-        ratio = state[:, :, SECOND] / np.maximum(scales[places], 1e-300)
-        state *= np.stack([ratio, ratio**2, np.ones_like(ratio), ratio], axis=2)
-        state[:, :, SECOND] = scales[places]
+        _rescale(state, scales.take(places, axis=0))
+
+
+def _rescale(state: Floats, scales: Floats) -> None:
+    """Raise the columns' scales, as `rescale` in the kernel does."""
+    grown = np.nonzero(state[:, :, SECOND] < scales)
+    ratio = state[:, :, SECOND][grown] / scales[grown]
+    state[grown] *= np.stack([ratio, ratio**2, ratio, ratio], axis=1)
+    state[:, :, SECOND] = scales
+
+
+def _go_further(
+    table: WeightTable, columns: Integers, counts: Integers, mean: Floats, tracks: Floats
+) -> tuple[Floats, Floats]:
+    """Lengthen the default method's mean move in rare columns. Return the cells, and the factors.
+
+    In a column that some worker never met, the `counts` others have each gone only a share of the
+    way, which the growth of its accumulator tells. One after another they would leave the
+    remainder to the power of their number, and the merged move goes as far.
+    """
+    cells = table.cells[np.append(columns, table.n_columns)]
+    before = WeightTable.holding(cells, table.tracks, table.method)
+    before.learner.settle()
+    start = before.cells[: len(columns), :, :CLOCK].astype(np.float64)
+    _rescale(start, mean[:, :, SECOND])
+    roots = np.sqrt([state[:, :, FIRST] + table.method.rule.head_start for state in (start, mean)])
+    norms = np.sqrt(tracks[:, TRACK["norms"]] / np.maximum(tracks[:, TRACK["n_measured"]], 1))
+    shares = np.clip(PROGRESS * norms * (roots[1] - roots[0]), 1e-6, 1)
+    gains = np.where(mean[:, :, WEIGHT] == 0, 1, (1 - (1 - shares) ** counts) / shares)
+    for slot in WEIGHT, FIRST:
+        mean[:, :, slot] += (gains - 1) * (mean[:, :, slot] - start[:, :, slot])
+    return mean, gains
 
 
 def _filled(method: Method, tracks: Floats) -> Floats:
@@ -108,7 +141,7 @@ def _merge_leaders(
     method, before = table.method, table.cells[union.columns, :, SECOND].astype(np.float64)
     is_penalised = (union.columns < table.n_columns)[:, np.newaxis]
     repeats, weights = _repeats(tracks), merged[:, :, WEIGHT]
-    own = [np.broadcast_to(_repeats(b.tracks), b.cells.shape[:2]) for b in branches]
+    own = [_for_each_cell(branch, _repeats(branch.tracks)) for branch in branches]
     slopes = (method.l1 * np.sign(weights) + method.l2 * weights) * is_penalised
     moved = merged[:, :, SECOND] - (repeats - union.mean(own)) * slopes
     counts = union.counts[:, np.newaxis]
@@ -124,13 +157,21 @@ def _repeats(tracks: Floats) -> Floats:
     return repeats
 
 
-def _stamp(table: WeightTable, union: _Union, branches: Sequence[Branch], tracks: Floats) -> None:
-    """Date the merged cells. They still owe the penalty of the workers that did not touch them."""
+def _stamps(
+    table: WeightTable, union: _Union, branches: Sequence[Branch], tracks: Floats, gains: Floats
+) -> Floats:
+    """Return the stamps of merged cells, which owe the penalty of workers that missed them."""
     start, end = table.tracks[:, TRACK["clock"]], tracks[:, TRACK["clock"]]
-    paid = [
-        np.broadcast_to(b.tracks[:, TRACK["clock"]] - start, b.cells.shape[:2]) for b in branches
-    ]
-    owed = np.maximum(end - start - union.total(paid), 0) / union.counts[:, np.newaxis]
-    for place, time in (CLOCK, end - owed), (STEPS, tracks[:, TRACK["n_steps"]]):
-        table.cells[union.columns, :, place] = high = time.astype(np.float32)
-        table.cells[union.columns, :, place + 1] = time - high
+    paid = union.total([_for_each_cell(b, b.tracks[:, TRACK["clock"]] - start) for b in branches])
+    owed = np.maximum(end - start - paid, 0) * gains / union.counts[:, np.newaxis]
+    times = np.broadcast_arrays(end - owed, tracks[:, TRACK["n_steps"]])
+    return np.stack([half for time in times for half in _split(time)], axis=2)
+
+
+def _split(time: Floats) -> tuple[Array, Floats]:
+    high = time.astype(np.float32)
+    return high, time - high
+
+
+def _for_each_cell(branch: Branch, by_output: Floats) -> Floats:
+    return np.broadcast_to(by_output, branch.cells.shape[:2])

@@ -90,7 +90,7 @@ class Passes:
         for stretch, following in pairwise(stretches):
             columns, start = [*map(_columns, gaps)], History(*model._history[:3])
             requests = [
-                (stretch, following, table.cells[own], table.tracks, start, is_repeat)
+                (stretch, following, table.cells.take(own, axis=0), table.tracks, start, is_repeat)
                 for own in columns
             ]
             try:

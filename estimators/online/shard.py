@@ -18,7 +18,7 @@ from ..holdout import split_rows
 from ..inputs import Schema
 from ..inputs.design import refuse_non_finite
 from ..typing import Array, Floats, Integers
-from .merging import Branch
+from .merging import CLOCK, Branch
 from .training import History, Plan, Rows, find_origin, plan_visits, visit
 from .visits import Visits
 from .weights import WeightTable
@@ -85,7 +85,8 @@ class Shard:
                 refuse_non_finite(self.rows.design, self.schema)
                 raise
             table.learner.settle()
-        branch = Branch(columns[:0], table.cells[:-1], table.tracks, len(visits.rows))
+        cells = table.cells[:-1, :, :CLOCK].copy()
+        branch = Branch(columns[:0], cells, table.tracks, len(visits.rows))
         return branch, history, self.columns(following)
 
     def held_out_columns(self) -> Array | None:
@@ -128,10 +129,8 @@ class Shard:
             n_batches = -(-len(visits.rows) // size)
             visits = visits.part(*(size * round(n_batches * share) for share in stretch[1:]))
             if not isinstance(rows.design, np.ndarray):
-                rows, visits = (
-                    rows.take(visits.rows),
-                    visits._replace(rows=np.arange(len(visits.rows))),
-                )
+                rows = rows.take(visits.rows)
+                visits = visits._replace(rows=np.arange(len(visits.rows)))
             self._next = stretch, *_narrowed(rows), visits
         return self._next[1:]
 
@@ -144,7 +143,7 @@ def _narrowed(rows: Rows) -> tuple[Integers, Rows]:
     is_used = np.zeros(design.shape[1] + 1, dtype=bool)
     is_used[design.indices] = is_used[[rows.skipped, -1]] = True
     columns, places = np.flatnonzero(is_used), is_used.cumsum(dtype=design.indices.dtype) - 1
-    arrays = design.data, places[design.indices], design.indptr
+    arrays = design.data, places.take(design.indices), design.indptr
     narrow = csr_array(arrays, shape=(design.shape[0], len(columns) - 1))
     skipped = -1 if rows.skipped < 0 else int(places[rows.skipped])
     return columns, rows._replace(design=narrow, skipped=skipped)

@@ -1,4 +1,4 @@
-"""Ways to watch a fit on a cluster."""
+"""Ways to watch a fit on a cluster, and to stand in for a large one."""
 
 import logging
 
@@ -19,6 +19,16 @@ class AtStep:
             self.n_steps += 1
             if self.n_steps == self.step:
                 self.action()
+
+
+class InProcess(list):
+    """Shards without a cluster."""
+
+    def call(self, function, *arguments):
+        return self.call_each(function, [arguments] * len(self))
+
+    def call_each(self, function, arguments):
+        return [function(shard, *own) for shard, own in zip(self, arguments, strict=True)]
 
 
 def traffic(caplog, fit, *arguments):

@@ -1,6 +1,7 @@
 """SDCA on a cluster ends at the optimum of a local fit, and its gap is as true."""
 
 import tracemalloc
+from copy import copy, deepcopy
 
 import dask.array as da
 import numpy as np
@@ -10,8 +11,12 @@ from numpy.testing import assert_allclose
 from sklearn.base import clone
 
 from headwood import SDCAClassifier, SDCAClassifierCV, SDCARegressor, SDCARegressorCV
+from headwood.distributed.held import ROOT, Held, Notes, carry_out
 from headwood.heads import MultiLabelHead
-from tests.distributed.listeners import AtStep, traffic
+from headwood.linear.problem import Watcher
+from headwood.linear.rows import Rows
+from headwood.linear.sharded import ShardedProblem
+from tests.distributed.listeners import AtStep, InProcess, traffic
 from tests.distributed.partitions import cut, cut_frame, is_released, kill_a_worker
 from tests.linear.cases import LOSSES, model, objective, table, target, text
 
@@ -46,6 +51,22 @@ def test_the_ascent_alone_solves_partitions_that_are_alike(client, monkeypatch):
     assert found.n_iter_ <= 15
 
 
+@pytest.mark.parametrize("loss", ["log_loss", "hinge", "multinomial", "poisson"])
+def test_many_shards_of_which_some_are_empty(loss):
+    y, local = target(TEXT, loss), model(loss)
+    data = local._read_training(TEXT, y, None)
+    with local._training(data, 1.0, keeps_dual=False) as problem:
+        pieces = np.split(np.argsort(y), [0, 1, 1, 200, 400, 600, 800, 1000])
+    shards = InProcess({ROOT: problem.rows(piece)} for piece in pieces)
+    notes = Notes(lambda *request: deepcopy(shards.call(carry_out, *request)))
+    settings = local._settings() | {"loss": problem.loss, "l2": 1.0}
+    sharded, found = ShardedProblem.pose(notes, Held(notes, ROOT), **settings), copy(local)
+    found._publish(sharded, local._solve(sharded, Watcher()))
+    assert_same_optimum(found, local.fit(TEXT, y))
+    sharded.total(sharded.each(Rows.estimate_lengths))
+    assert all(len(values) < 8 for values in shards)  # the solver's arrays have been dropped
+
+
 def test_the_gap_of_an_unfinished_fit_is_true(client):
     y = target(TEXT)
     with pytest.warns(match="After 2 iterations"):
@@ -73,7 +94,7 @@ def test_frames_with_levels_offsets_and_class_weights(client):
         (SDCARegressor("huber", huber_delta=1e-6), TALL[:600, 4]),
         (SDCAClassifier(class_weight="balanced"), np.where(counts > 1, "many", "few")),
     ]:
-        local = clone(estimator.set_params(tol=1e-7)).fit(frame, y)
+        local = clone(estimator.set_params(tol=1e-7, random_state=0)).fit(frame, y)
         found = estimator.fit(cut_frame(frame, [20, 300, 300]), y)
         assert_same_optimum(found, local)
         assert found.coef_names_.tolist() == local.coef_names_.tolist()

@@ -8,9 +8,15 @@ from scipy import sparse
 from sklearn.base import clone
 
 from headwood import OnlineClassifier, OnlineRegressor, SDCAClassifier
+from headwood.distributed.cluster import Cluster
+from headwood.distributed.dealing import are_unlike
+from headwood.distributed.reading import read_training
+from headwood.distributed.shards import Part
 from headwood.heads import MultiLabelHead, NormalHead
+from headwood.online.remote import Passes
+from headwood.online.shard import Shard
 from headwood.optimizers import FTRL, Adam
-from tests.distributed.listeners import AtStep, traffic
+from tests.distributed.listeners import AtStep, InProcess, traffic
 from tests.distributed.partitions import cut, cut_frame, is_released, kill_a_worker
 from tests.linear.cases import objective, table, target, text
 
@@ -68,6 +74,36 @@ def test_one_shard_in_order_is_a_local_fit(client, parameters):
     assert_allclose(found.predict(X), local.predict(X), atol=0.02)
 
 
+def test_a_worker_with_one_row(client):
+    y = target(TEXT)
+    found, local = (OnlineClassifier(random_state=0).fit(X, y) for X in (cut(TEXT, [1]), TEXT))
+    assert loss_of(found, TEXT, y) < 1.01 * loss_of(local, TEXT, y)
+    assert found.n_steps_ == local.n_steps_
+
+
+@pytest.mark.parametrize("share", [0.004, 0.5])
+def test_only_unlike_partitions_are_dealt(client, share):
+    y = np.random.default_rng(0).random(len(TALL)) < share
+    for labels, expected in (y, False), (np.sort(y), True):
+        with Cluster() as cluster:
+            data = read_training(OnlineClassifier(), cluster, cut(TALL, HALVES), labels, None)
+            assert are_unlike(cluster, data) == expected
+
+
+def test_sixteen_workers_learn_rare_columns():
+    """Shards in this process stand in for the workers."""
+    X = text(20_000, 10_000, 20)
+    y, found = target(X), OnlineClassifier(l2_regularization=1, random_state=0)
+    local, plan = clone(found).fit(X, y), found.fit(X[:99], y[:99])._make_plan()
+    parts = [Part(local._read_labelled(X[k::16], y[k::16], None), k, 0) for k in range(16)]
+    found._start(X.shape[1], plan)
+    shards = InProcess(Shard(found._schema, plan, 0, 0, [part], [], 1) for part in parts)
+    passes = Passes(found, shards, len(y))
+    for number in range(5):
+        passes.run(is_repeat=number > 0)
+    assert np.linalg.norm(found.coef_ - local.coef_) < 0.3 * np.linalg.norm(local.coef_)
+
+
 def test_columns_of_another_scale_in_each_partition(client):
     X = TALL * np.where(np.arange(len(TALL))[:, np.newaxis] < 6000, [1, 1e-4] * 3, [1e-4, 1] * 3)
     y = target(X)
@@ -114,9 +150,8 @@ def test_heads_learn_from_held_out_rows(client):
 def test_only_touched_columns_travel(client, caplog):
     wide = sparse.hstack([TEXT, sparse.csr_array((12_000, 1_000_000))], format="csr")
     estimator = OnlineClassifier(max_iter=1, random_state=0)
-    narrow, wide = (
-        traffic(caplog, estimator.fit, cut(X, HALVES), target(TEXT)) for X in (TEXT, wide)
-    )
+    y = target(TEXT)
+    narrow, wide = (traffic(caplog, estimator.fit, cut(X, HALVES), y) for X in (TEXT, wide))
     assert wide.bytes_sent + wide.bytes_received < 1.2 * (narrow.bytes_sent + narrow.bytes_received)
 
 
