@@ -1,12 +1,14 @@
 """Progress bars, and scikit-learn's callbacks, on every engine."""
 
 import pickle
+from inspect import signature
 
 import numpy as np
 import pytest
 from scipy import sparse
+from sklearn import config_context
 from sklearn.base import clone
-from sklearn.callback import ProgressBar, ScoringMonitor
+from sklearn.callback import FitCallback, ProgressBar, ScoringMonitor
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
@@ -36,7 +38,7 @@ CASES = {
 each_case = pytest.mark.parametrize(("model", "X", "y"), CASES.values(), ids=CASES)
 
 
-class Recorder:
+class Recorder(FitCallback):
     """Keeps the model after each iteration, and asks to stop after `limit` of them."""
 
     def __init__(self, limit=np.inf):
@@ -109,11 +111,23 @@ def test_a_failing_callback_leaves_the_model_and_is_torn_down():
 
 
 def test_the_scoring_monitor_follows_the_staged_predictions():
-    monitor = ScoringMonitor(scoring="neg_mean_squared_error")
+    # scikit-learn 1.10 renamed the argument and the log.
+    is_old = "scoring" in signature(ScoringMonitor).parameters
+    argument, log = ("scoring", "data") if is_old else ("scoring_train", "train_scores")
+    monitor = ScoringMonitor(**{argument: "neg_mean_squared_error"})
     model = hw.BoostedTreesRegressor(max_iter=4).set_callbacks(monitor).fit(DENSE, NUMBERS)
-    logged = [row for row in monitor.get_logs().data if row["task_name"] == "round"]
+    logged = [row for row in getattr(monitor.get_logs(), log) if row["task_name"] == "round"]
     errors = [-np.mean((NUMBERS - stage) ** 2) for stage in model.staged_predict(DENSE)]
     np.testing.assert_allclose([row["neg_mean_squared_error"] for row in logged], errors)
+
+
+@pytest.mark.parametrize("n_callbacks", [0, 1])
+def test_a_weighted_fit_while_metadata_is_routed(n_callbacks):
+    model, weights = hw.SDCARegressor(random_state=0), 1.0 + CLASSES
+    expected = clone(model).fit(DENSE, NUMBERS, weights).coef_
+    with config_context(enable_metadata_routing=True):
+        model.set_callbacks(*[Recorder()] * n_callbacks).fit(DENSE, NUMBERS, weights)
+    np.testing.assert_array_equal(model.coef_, expected)
 
 
 def test_a_search_hands_its_progress_bar_down():

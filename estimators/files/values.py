@@ -111,8 +111,8 @@ def _build_random_state(parts: list[Any]) -> np.random.RandomState:
 
 
 def _spell_request(request: Any) -> list[Any]:
-    methods = {name: part for name, part in vars(request).items() if name != "owner"}
-    return [{name: part.requests for name, part in methods.items() if part.requests}]
+    methods = {name: getattr(part, "requests", None) for name, part in vars(request).items()}
+    return [{name: aliases for name, aliases in methods.items() if aliases}]
 
 
 def _build_request(parts: list[Any]) -> Any:

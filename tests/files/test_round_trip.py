@@ -18,7 +18,7 @@ import pytest
 from numpy.testing import assert_array_equal
 from scipy.sparse import csr_array
 from sklearn import config_context, model_selection
-from sklearn.callback import ScoringMonitor
+from sklearn.callback import ProgressBar
 from sklearn.exceptions import NotFittedError
 
 from headwood import OnlineClassifier, OnlineRegressor, SDCAClassifier, SDCARegressor
@@ -211,13 +211,14 @@ def test_own_classes_load_only_when_passed(reload):
 def test_routing_requests_are_saved(reload):
     with config_context(enable_metadata_routing=True):
         model = SDCARegressor().fit(X, y).set_fit_request(sample_weight="exposure")
-        assert reload(model).get_metadata_routing().fit.requests == {"sample_weight": "exposure"}
+        routing = reload(model).get_metadata_routing()
+        assert routing.consumes("fit", ["exposure", "sample_weight"]) == {"exposure"}
 
 
 def test_callbacks_are_left_out(reload):
     model = SDCARegressor().fit(X, y)
     attributes = set(vars(model))
-    model.set_callbacks(ScoringMonitor(scoring="r2"))
+    model.set_callbacks(ProgressBar())
     assert set(vars(reload(model))) == attributes != set(vars(model))
 
 
