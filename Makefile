@@ -14,7 +14,8 @@ quickstart: $(VENV)/.built
 test: $(VENV)/.built $(VENV)/.extra-test
 	$(PYTEST) $(TESTS)
 
-lint: $(VENV)/.extra-lint
+# mypy reads the types of the optional libraries, which the tests install.
+lint: $(VENV)/.extra-lint $(VENV)/.extra-test
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	PATH="$(abspath $(BIN)):$$PATH" $(BIN)/cython-lint $(filter %.pyx %.pxd,$(SOURCES))
@@ -44,7 +45,7 @@ sanitize: $(VENV)/.extra-test
 	CC=gcc LDFLAGS=$(SANITIZERS) HEADWOOD_BUILD_FLAGS="-O1 -g1 -fno-wrapv $(SANITIZERS)" $(BUILD_APART)
 	set -e; levels="$(LEVELS)"; for level in $$levels; do \
 		export HEADWOOD_SIMD=$$level; echo "Level $$level"; \
-		$(SANITIZED) $(PYTEST) --capture=sys -k "not other_levels and not dask" $(TESTS); \
+		$(SANITIZED) $(PYTEST) --capture=sys --ignore=tests/distributed -k "not other_levels and not dask" $(TESTS); \
 		$(SANITIZED) $(BIN)/python -m tests.fuzz files --rounds $(ROUNDS); \
 		$(SANITIZED) $(BIN)/python -m tests.fuzz sparse --rounds $(ROUNDS); \
 	done
