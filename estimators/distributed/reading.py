@@ -1,6 +1,7 @@
 """From Dask collections to checked partitions, as `Estimator._read_training` reads local rows."""
 
 import warnings
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -15,11 +16,12 @@ from ..heads import Head
 from ..heads.classes import SingleLabelHead
 from ..heads.labels import read_labels
 from ..inputs import Labelled, Schema
+from ..inputs.sampling import MAX_SAMPLE
 from ..typing import Array, Features, Floats, Target, Weights
 from .alignment import Given, Local, align, bundle
 from .cluster import Cluster
 from .dispatch import is_dask
-from .survey import Survey, in_partition, weights_of
+from .survey import Survey, located, weights_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,10 +67,10 @@ def read_training(
     sample, weights = survey.sample()
     if keep:
         estimator._check_same_offset()
-        estimator._keep_head(estimator._read_y(sample), weights)
     else:
         estimator._adopt_schema(survey.schema())
-        estimator._learn_y(estimator._read_y(sample), weights)
+    with located("a sample of y") if survey.n_rows > MAX_SAMPLE else nullcontext():
+        (estimator._keep_head if keep else estimator._learn_y)(estimator._read_y(sample), weights)
     if survey.has_labels:
         witnesses, totals = survey.witnesses()
         estimator._training_weights(estimator._read_y(witnesses), totals)  # learns class weights
@@ -127,7 +129,7 @@ class Reader:
     class_weights: Floats | None
 
     def read(self, given: Given, number: int) -> Labelled:
-        with in_partition(number):
+        with located(f"partition {number}"):
             table, y, weights = self.schema.read(given.X), given.y, weights_of(given)
             if isinstance(self.head, SingleLabelHead):
                 y = read_labels(y)

@@ -103,13 +103,13 @@ def merge_schemas(schemas: Sequence[Schema]) -> Schema:
 
 
 @contextmanager
-def in_partition(number: int) -> Iterator[None]:
-    """Say where bad input lies, since messages count rows from the start of a partition."""
+def located(place: str) -> Iterator[None]:
+    """Say where bad input lies, since messages count rows from the start of what they saw."""
     try:
         yield
     except (TypeError, ValueError) as error:
         kind = TypeError if isinstance(error, TypeError) else ValueError
-        raise kind(f"In partition {number}: {error}") from error
+        raise kind(f"In {place}: {error}") from error
 
 
 def weights_of(given: Given) -> Floats | None:
@@ -128,7 +128,7 @@ def _unite(lists: Sequence[Array]) -> Array:
 def _inspect(
     given: Given, number: int, has_labels: bool, options: dict[str, Any] | None
 ) -> Findings:
-    with in_partition(number):
+    with located(f"partition {number}"):
         weights = weights_of(given)
         n_rows = count_rows(given.X) if weights is None else int(np.count_nonzero(weights))
         if not n_rows:

@@ -149,6 +149,17 @@ def test_levels_and_their_statistics_are_merged(client, loss):
     assert_allclose(fitted.predict(fresh), local.predict(fresh), atol=1e-6)
 
 
+def test_pairs_of_levels_are_found_as_in_a_local_fit(client):
+    codes = np.random.default_rng(2).integers([40, 4], size=(N_ROWS, 2))
+    table, y = pd.DataFrame(codes.astype(str), columns=["a", "b"]), np.sin(codes.prod(axis=1))
+    model = regressor(max_iter="auto", learning_rate=1, n_iter_no_change=1, tol=0.05)
+    held_out = {"X_val": table[2500:], "y_val": y[2500:]}
+    fitted = clone(model).fit(cut_frame(table[:2500], [10, 900]), y[:2500], **held_out)
+    model.fit(table[:2500], y[:2500], **held_out)
+    assert [0, 1] in fitted._forest.statistics.crosses[:, :2].tolist()
+    assert_allclose(fitted.predict(table), model.predict(table), atol=1e-6)
+
+
 def test_tags(client):
     tags = pd.Series([["sun"] * (y > 1) + ["rain"] * (y < -1) for y in Y.tolist()])
     fitted = classifier().fit(cut(X, BOUNDS), cut_frame(tags, [400]))
