@@ -4,12 +4,14 @@ A page's snippets run in order. They may use the package's public names, and the
 """
 
 import re
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 import sklearn
+from distributed import LocalCluster
 from scipy import sparse
 from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.pipeline import Pipeline
@@ -19,6 +21,7 @@ import headwood
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+LOOPBACK = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
 SNIPPET = re.compile(r"^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
 
 
@@ -53,6 +56,16 @@ def sample_data(page):
     }
 
 
+@contextmanager
+def flights_on_a_cluster(names):
+    Path("flights").mkdir()
+    names["frame"].assign(status=names["y"]).to_parquet("flights/all.parquet")
+    with LocalCluster(n_workers=1, processes=False, **LOOPBACK) as cluster:
+        names["cluster"] = cluster
+        yield
+        names["client"].close()
+
+
 def public_names():
     modules = headwood, headwood.heads, headwood.optimizers
     ours = {name: getattr(module, name) for module in modules for name in module.__all__}
@@ -68,8 +81,9 @@ def test_snippets_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("MPLBACKEND", "agg")
     names = public_names() | sample_data(page.stem)
-    for snippet in SNIPPET.findall(page.read_text()):
-        exec(compile(snippet, page.name, "exec"), names)
+    with flights_on_a_cluster(names) if page.stem == "dask" else nullcontext():
+        for snippet in SNIPPET.findall(page.read_text()):
+            exec(compile(snippet, page.name, "exec"), names)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
