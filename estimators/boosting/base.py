@@ -263,9 +263,12 @@ class BoostedTrees(Estimator):
         n_rows, may_resize = site.everything.n_rows, self._chooses_size
         if may_resize:
             training = training.with_leaves(defaults.leaves_by_rows(n_rows))
-        if n_rows < defaults.SPARES_FROM:
-            return training.calibrated(self._folds(site), site.everything, may_resize)
         spared = min(n_rows // 10, defaults.MOST_SPARED)
+        if n_rows < defaults.SPARES_FROM:
+            outcome = training.calibrated(self._folds(site), site.everything, may_resize)
+            if not defaults.has_collapsed(self.head_, outcome.held_out):
+                return outcome
+            spared = n_rows // 4
         return training.calibrated([self._split(site, spared)], None, may_resize)
 
     @property

@@ -8,8 +8,10 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from ..heads import Head
-from ..heads.calibration import CalibratedHead
+from ..heads.calibration import CalibratedHead, HeldOut
 from .stopping import Monitor
 
 PILOT_RATE, PILOT_ROUNDS = 0.2, 250
@@ -29,6 +31,7 @@ EARLY_STOP = 0.4  # of the most rounds
 FOLD_SHARE = 0.08  # a fold's model must be nearly as good as that of all the rows
 CALIBRATION_ROWS = 500  # which give the coverage of 90% intervals to within 1.3 points
 SPARES_FROM = 5000  # rows, from which the final fit can leave a tenth to calibration
+COLLAPSE = 5.0  # the range of a log spread over most rows; real sets gave up to 3.9
 MOST_SPARED = 10_000
 
 PLAIN = {
@@ -127,6 +130,17 @@ def count_folds(n_rows: int) -> int:
     """Return how many folds to calibrate on: as many as it needs, or else as are cheap."""
     affordable = min(max(3000 // n_rows, 4), 9)
     return min(math.ceil(CALIBRATION_ROWS / (FOLD_SHARE * n_rows)), affordable)
+
+
+def has_collapsed(head: Head, held_out: HeldOut | None) -> bool:
+    """Tell whether the spread has shrunk without bound on many rows, as where X gives y exactly.
+
+    No two models then agree on how far, so folds cannot calibrate a model of all the rows.
+    """
+    if held_out is None:
+        return False
+    low, high = np.quantile(held_out.raw, [0.1, 0.9], axis=0)
+    return bool(np.any((high - low)[head.spreads] > COLLAPSE))
 
 
 def leaves_by_rows(n_rows: int) -> int:

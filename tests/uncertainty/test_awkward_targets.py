@@ -7,13 +7,28 @@ from scipy.special import expit
 from sklearn.utils.estimator_checks import check_regressor_data_not_an_array, check_supervised_y_2d
 
 from headwood import BoostedTreesRegressor, OnlineRegressor
-from headwood.heads import BinomialHead, GammaHead, NormalHead, PoissonHead, QuantileHead
+from headwood.heads import (
+    BinomialHead,
+    GammaHead,
+    NormalHead,
+    PoissonHead,
+    QuantileHead,
+    StudentTHead,
+)
 from headwood.heads.distributions.poisson import POISSON
 from headwood.heads.distributions.tails import deviates, ends_at
 
 RANDOM = np.random.default_rng(0)
 X = RANDOM.normal(size=(4000, 3))
 SCORE = X[:, 0] + 0.5 * RANDOM.normal(size=4000)
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("head", [NormalHead, StudentTHead])
+def test_zeros_that_x_gives_away_leave_the_coverage_right(head, seed):
+    y = np.where(X[:, 1] > 0, 3 + SCORE, 0)
+    model = BoostedTreesRegressor(head=head(), random_state=seed).fit(X[:1500], y[:1500])
+    assert model.evaluate(X[1500:], y[1500:])["coverage"] == pytest.approx(0.9, abs=0.05)
 
 
 @pytest.mark.parametrize("size", [1e3, 1e7, 1e12])
