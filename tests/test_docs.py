@@ -60,7 +60,7 @@ def sample_data(page):
 def flights_on_a_cluster(names):
     Path("flights").mkdir()
     names["frame"].assign(status=names["y"]).to_parquet("flights/all.parquet")
-    with LocalCluster(n_workers=1, processes=False, **LOOPBACK) as cluster:
+    with LocalCluster(n_workers=1, **LOOPBACK) as cluster:
         names["cluster"] = cluster
         yield
         names["client"].close()
