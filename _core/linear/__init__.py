@@ -7,6 +7,7 @@ __path__.append(kernel_folder(__name__))
 from .ascent import Ascent
 from .balance import balance, weigh_sides
 from .barrier import Barrier
+from .columns import column_scores
 from .gram import draw_rows, gram, squared_lengths
 from .matrix import Matrix
 from .pull import Pull
@@ -20,6 +21,7 @@ __all__ = [
     "audit",
     "balance",
     "column_energy",
+    "column_scores",
     "curve",
     "draw_rows",
     "evaluate",

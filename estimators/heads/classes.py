@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any, Self
 
 import numpy as np
-from scipy.special import log_expit, log_softmax
+from scipy.special import log_softmax
 
 from .._core.losses import Loss, Softmax
 from ..inputs.columns import positions_of
@@ -13,7 +13,7 @@ from ..typing import Array, Floats, Mask, Target
 from .base import as_columns
 from .classification import RULES, ClassificationHead, ThresholdHead, indicator_matrix
 from .labels import Labels, read_labels
-from .links import sigmoid_pair, softmax
+from .links import log_sigmoid_pair, sigmoid_pair, softmax
 from .metrics import decision_metrics, macro_f1
 from .statistics import prior_weight, weighted_mean, weighted_sum
 
@@ -111,7 +111,7 @@ class BinaryHead(SingleLabelHead, ThresholdHead):
 
     def predict_log_proba(self, raw: Floats) -> Floats:
         """Return the log probabilities of both classes."""
-        return np.asarray(log_expit(np.outer(raw, [-1.0, 1.0])))
+        return log_sigmoid_pair(raw.ravel())
 
     def metrics(self, y: Floats, raw: Floats, weights: Floats | None = None) -> dict[str, float]:
         """Return "loss", "accuracy", "precision", "recall", "f1" and the areas under two curves."""

@@ -27,6 +27,22 @@ def sigmoid_pair(raw: Floats) -> Floats:
     return _invert_odds(exponents)
 
 
+def log_sigmoid(raw: Floats) -> Floats:
+    """Return log probabilities, which stay exact where the probabilities would underflow."""
+    logs: Floats = np.minimum(raw, 0.0)
+    logs -= _log_tail(raw)
+    return logs
+
+
+def log_sigmoid_pair(raw: Floats) -> Floats:
+    """Return both classes' log probabilities."""
+    logs, tail = np.empty((len(raw), 2)), _log_tail(raw)
+    np.subtract(np.minimum(raw, 0.0), tail, out=logs[:, 1])
+    tail += np.maximum(raw, 0.0)
+    np.negative(tail, out=logs[:, 0])
+    return logs
+
+
 def softmax(raw: Floats) -> Floats:
     """Return each row's class probabilities. Only extreme rows pay for finding their maximum."""
     shares = np.minimum(raw, MAX_EXPONENT)
@@ -37,6 +53,12 @@ def softmax(raw: Floats) -> Floats:
         shares[extreme], totals[extreme] = careful_softmax(raw[extreme], axis=1), 1.0
     shares /= totals[:, np.newaxis]
     return shares
+
+
+def _log_tail(raw: Floats) -> Floats:
+    """Return log(1 + exp(-abs(raw)))."""
+    tail = np.copysign(raw, -1.0)
+    return np.log1p(np.exp(tail, out=tail), out=tail)
 
 
 def _invert_odds(exponents: Floats) -> Floats:

@@ -6,14 +6,13 @@ from typing import Any, Literal, Self
 
 import numpy as np
 from scipy.sparse import csr_array, csr_matrix, spmatrix
-from scipy.special import log_expit
 
 from ..inputs.columns import positions_of, read_column, read_floats
 from ..typing import Array, Floats, Mask, Target
 from .base import as_columns
 from .classification import ThresholdHead, indicator_matrix
 from .labels import Labels, read_labels
-from .links import sigmoid
+from .links import log_sigmoid, sigmoid
 from .metrics import decision_metrics, macro_f1
 from .statistics import weighted_mean, weighted_sum
 
@@ -108,7 +107,7 @@ class MultiLabelHead(ThresholdHead):
 
     def predict_log_proba(self, raw: Floats) -> Floats:
         """Return the log probability of each label."""
-        return np.asarray(log_expit(as_columns(raw)))
+        return log_sigmoid(as_columns(raw))
 
     def mean_loss(self, targets: Floats, raw: Floats, weights: Floats | None) -> float:
         """Return the mean loss over the known cells."""

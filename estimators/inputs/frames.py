@@ -51,6 +51,9 @@ def frame_columns(frame: Any) -> Iterator[Column]:
     if is_pandas_dataframe(frame):
         for label, native in frame.items():
             yield _read_pandas(native, f"column {label!r} of X")
+    elif is_polars_dataframe(frame):
+        for series in frame.get_columns():
+            yield _read_polars(series, f"column {series.name!r} of X")
     else:
         wrapped = _wrap(frame)
         for label in wrapped.columns:
@@ -81,6 +84,12 @@ def _read_pandas(native: Any, name: str) -> Column:
     if series.dtype == nw.Unknown:
         return read_column(np.asarray(native), name)
     return _read_series(series, name)
+
+
+def _read_polars(native: Any, name: str) -> Column:
+    if native.dtype.is_float():
+        return read_column(native.to_numpy(), name)
+    return _read_series(_wrap_series(native), name)
 
 
 def _read_series(series: nw.Series[Any], name: str) -> Column:

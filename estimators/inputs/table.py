@@ -32,6 +32,11 @@ class Table:
     n_columns: int
     offset: Floats | None = None
 
+    @property
+    def size(self) -> int:
+        """The number of values that are stored."""
+        return self.n_rows * self.n_columns if isinstance(self.values, list) else self.values.size
+
 
 class Labelled(NamedTuple):
     """Rows with their encoded targets, of shape (n_rows, n_targets), and weights (None: all 1)."""

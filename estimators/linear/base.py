@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from .._core.linear import Matrix, scores
+from .._core.linear import Matrix
 from .._core.losses import Logistic, Loss, Softmax, Tweedie
 from ..classifier import Classifier
 from ..contributions import LinearContributions
@@ -26,6 +26,7 @@ from ..inputs.design import (
     refuse_non_finite,
 )
 from ..parameters import Flag, Integer, Number, Rule
+from ..products import linear_product
 from ..typing import Array, Floats, Mask
 from .problem import TINY, NotFiniteError, Problem, Solution, Watcher
 from .rows import Rows
@@ -67,12 +68,11 @@ class LinearModel(LinearContributions, LinearExport):
             row = self._schema.one_row.scores(table.values, self.coef_, self.intercept_)
             if row is not None:
                 return row
+        if table.size >= self.coef_.size or self._schema.offset_position is not None:
+            return linear_product(table, self._schema, self._weights(), self._n_threads())
         design = design_matrix(table, self._schema)
-        if design.size < self.coef_.size and self._schema.offset_position is None:
-            with np.errstate(invalid="ignore"):  # for a few rows, stacking the weights costs most
-                raw: Floats = design @ np.atleast_2d(self.coef_).T + self.intercept_
-        else:
-            raw = scores(Matrix(design, self._n_threads()), self._weights())
+        with np.errstate(invalid="ignore"):  # for a few rows, stacking the weights costs most
+            raw: Floats = design @ np.atleast_2d(self.coef_).T + self.intercept_
         if not np.isfinite(raw).all():
             refuse_non_finite(design, self._schema)
         return raw

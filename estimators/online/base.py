@@ -28,6 +28,7 @@ from ..inputs.design import (
 )
 from ..optimizers import Adagrad, Optimizer
 from ..parameters import Either, Flag, Instance, Integer, Number, Rule, check_parameters
+from ..products import linear_product
 from ..typing import Array, Features, Floats, Integers, Target, Weights
 from .training import RECENT_ROWS, History, Plan, Rows, run_pass
 from .weights import Method, WeightTable
@@ -191,7 +192,11 @@ class OnlineModel(Estimator):
     def _raw_scores(self, table: Table) -> Floats:
         if table.n_rows == 1 and (entries := self._schema.one_row.entries(table.values)):
             return self._table.score_row(*entries) + self._history.origin
-        return self._scores(design_matrix(table, self._schema), None)
+        if table.size < self._table.n_columns:
+            return self._scores(design_matrix(table, self._schema), None)
+        weights = self._table.weights()
+        weights[-1] += self._history.origin
+        return linear_product(table, self._schema, weights, self._n_threads())
 
     def _scores(self, design: Design, offset: Floats | None) -> Floats:
         raw = self._table.multiply(design)

@@ -73,6 +73,10 @@ class WeightTable:
         """Return the weights, of shape (n_columns, n_outputs)."""
         return self.learner.weights(np.arange(self.n_columns))
 
+    def weights(self) -> Floats:
+        """Return the coefficients, and the intercepts as a last line."""
+        return self.learner.weights(np.arange(self.n_columns + 1))
+
     def intercepts(self) -> Floats:
         """Return the weight of the column of ones, for each output."""
         return self.learner.weights(np.array([self.n_columns], dtype=np.intp)).ravel()

@@ -122,3 +122,13 @@ def test_mismatched_arrays_are_refused():
         linear.Matrix(np.ones((4, 2), order="F"))
     with pytest.raises(IndexError):
         X.take(np.array([4]))
+
+
+@pytest.mark.parametrize("n_outputs", [1, 3])
+def test_scores_by_column_equal_the_one_hot_product(n_outputs, rng):
+    numbers, codes = rng.normal(size=(5000, 2)), rng.integers(-1, 4, 5000)
+    columns = [numbers[:, 0], np.where(codes < 0, np.nan, codes), numbers[:, 1].astype(np.float32)]
+    design = np.column_stack([columns[0], codes[:, None] == np.arange(4), columns[2]])
+    weights = rng.normal(size=(7, n_outputs))
+    found = linear.column_scores(columns, np.array([0, 1, 5, 6]), {1}, weights, 2)
+    np.testing.assert_allclose(found, design @ weights[:-1] + weights[-1], atol=1e-13)
