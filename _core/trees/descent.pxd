@@ -30,9 +30,10 @@ cdef class Trees:
     cdef Step* steps
     cdef Node* nodes
 
-    cdef void replay(self, Py_ssize_t tree, const uint8_t* tile, uint8_t* leaves) noexcept nogil
+    cdef void replay(self, Py_ssize_t tree, const uint8_t* tile, Py_ssize_t pitch,
+                     uint8_t* leaves) noexcept nogil
     cdef void walk(self, const int64_t* trees, Py_ssize_t n_trees, const uint8_t* row,
                    Py_ssize_t pitch, uint32_t* leaves) noexcept nogil
 
 
-cdef Py_ssize_t tile_rows() noexcept nogil
+cdef Py_ssize_t tile_rows(Py_ssize_t n_rows) noexcept nogil

@@ -13,6 +13,7 @@ from headwood._core.simd cimport (
     add_wrapping,
     as_bytes,
     bytes_of,
+    inlined,
     ints_of,
     relabel,
     test_bits,
@@ -29,8 +30,9 @@ cdef enum:
     FOUR_TIMES = 0x01010101
 
 
-cdef Py_ssize_t tile_rows() noexcept nogil:
-    return TILE
+cdef Py_ssize_t tile_rows(Py_ssize_t n_rows) noexcept nogil:
+    """Return the rows in a tile: one vector, if a few of those hold them all."""
+    return TILE if n_rows > 2 * <Py_ssize_t>sizeof(Bytes) else sizeof(Bytes)
 
 
 @cython.final
@@ -52,29 +54,13 @@ cdef class Trees:
             link(self.nodes, 2 * self.starts[tree] + tree, self.splits + self.starts[tree],
                  self.starts[tree + 1] - self.starts[tree], &node_of_leaf[0])
 
-    cdef void replay(self, Py_ssize_t tree, const uint8_t* tile, uint8_t* leaves) noexcept nogil:
-        """Write the leaf of every row of a full tile, which holds each feature's bins in turn."""
-        cdef Bytes[VECTORS] labels
-        cdef Bytes old, shift, limit, new = bytes_of(0)
-        cdef const Bytes* bins
-        cdef const Step* step
-        cdef Py_ssize_t j, k
-        for k in range(VECTORS):
-            labels[k] = bytes_of(0)
-        for j in range(self.starts[tree], self.starts[tree + 1]):
-            step = &self.steps[j]
-            bins = <const Bytes*>(tile + <size_t>step.feature * TILE)
-            old, new = as_bytes(ints_of(step.leaf)), add_wrapping(new, bytes_of(1))
-            shift, limit = as_bytes(ints_of(step.shift)), as_bytes(ints_of(step.limit))
-            if step.shift:
-                for k in range(VECTORS):
-                    labels[k] = relabel(labels[k], old, new, add_wrapping(bins[k], shift), limit)
-            else:
-                for k in range(VECTORS):
-                    labels[k] = relabel(labels[k], old, new, shift,
-                                        test_bits(self.splits[j].also_right, bins[k]))
-        for k in range(VECTORS):
-            (<Bytes*>leaves)[k] = labels[k]
+    cdef void replay(self, Py_ssize_t tree, const uint8_t* tile, Py_ssize_t pitch,
+                     uint8_t* leaves) noexcept nogil:
+        """Write the leaf of all `pitch` rows of a tile, which holds each feature's bins in turn."""
+        if pitch == TILE:
+            replay_vectors(self, tree, tile, VECTORS, leaves)
+        else:
+            replay_vectors(self, tree, tile, 1, leaves)
 
     cdef void walk(self, const int64_t* trees, Py_ssize_t n_trees, const uint8_t* row,
                    Py_ssize_t pitch, uint32_t* leaves) noexcept nogil:
@@ -96,6 +82,31 @@ cdef class Trees:
                 at[k] = child
         for k in range(n_trees):
             leaves[k * pitch] = self.nodes[at[k]].leaf
+
+
+cdef inline inlined replay_vectors(Trees self, Py_ssize_t tree, const uint8_t* tile,
+                                   Py_ssize_t n_vectors, uint8_t* leaves) noexcept nogil:
+    cdef Bytes[VECTORS] labels
+    cdef Bytes old, shift, limit, new = bytes_of(0)
+    cdef const Bytes* bins
+    cdef const Step* step
+    cdef Py_ssize_t j, k
+    for k in range(n_vectors):
+        labels[k] = bytes_of(0)
+    for j in range(self.starts[tree], self.starts[tree + 1]):
+        step = &self.steps[j]
+        bins = <const Bytes*>(tile + <size_t>step.feature * n_vectors * sizeof(Bytes))
+        old, new = as_bytes(ints_of(step.leaf)), add_wrapping(new, bytes_of(1))
+        shift, limit = as_bytes(ints_of(step.shift)), as_bytes(ints_of(step.limit))
+        if step.shift:
+            for k in range(n_vectors):
+                labels[k] = relabel(labels[k], old, new, add_wrapping(bins[k], shift), limit)
+        else:
+            for k in range(n_vectors):
+                labels[k] = relabel(labels[k], old, new, shift,
+                                    test_bits(self.splits[j].also_right, bins[k]))
+    for k in range(n_vectors):
+        (<Bytes*>leaves)[k] = labels[k]
 
 
 cdef inline Step step_of(const Split* split) noexcept nogil:

@@ -24,7 +24,7 @@ ctypedef fused Leaf:
 
 cdef enum:
     STRIP = 128  # rows binned at a time, so that a row-major X is read from memory once
-    SPLITS_PER_WALK = 3  # replaying this many splits costs about as much as walking one row
+    SPLITS_PER_WALK = 24  # replaying this many splits costs about as much as walking one row
 
 cdef struct Job:
     void* predictor
@@ -82,11 +82,11 @@ cdef class Predictor:
         job.predictor, job.features = <void*>self, <void*>features
         job.trees, job.n_trees = trees, n_trees
         job.scores, job.leaves = <double*>address(scores), <int32_t*>address(leaves)
-        job.walking = most_splits >= BYTE_LEAVES or SPLITS_PER_WALK * n_rows < min(most_splits, 100)
-        job.pitch = min(n_rows, STRIP) if job.walking else tile_rows()
+        job.walking = most_splits >= BYTE_LEAVES or SPLITS_PER_WALK * n_rows < most_splits
+        job.pitch = min(n_rows, STRIP) if job.walking else tile_rows(n_rows)
         job.scratch_size = (BATCH * sizeof(uint32_t) + self.n_features + 1) * job.pitch
         cdef Py_ssize_t n_tiles = (n_rows - 1) // job.pitch + 1
-        n_threads = min(n_threads, n_tiles)
+        n_threads = min(n_threads, n_tiles) if n_rows > STRIP else 1
         memory = PyBytes_FromStringAndSize(NULL, n_threads * job.scratch_size + 63)
         job.scratch = <uint8_t*>((<size_t><char*>memory + 63) & ~<size_t>63)
         with nogil:
@@ -146,7 +146,7 @@ cdef void run_tile(Predictor self, Job job, const uint8_t* tile, Py_ssize_t firs
             n_batched += 1
         if Leaf is uint8_t:
             for k in range(n_batched):
-                self.trees.replay(trees[k], tile, leaves + k * job.pitch)
+                self.trees.replay(trees[k], tile, job.pitch, leaves + k * job.pitch)
         else:
             for i in range(count):
                 self.trees.walk(trees, n_batched, tile + i, job.pitch, leaves + i)
