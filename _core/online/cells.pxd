@@ -25,7 +25,7 @@ from headwood._core.simd cimport (
     pick_floats,
     scatter_quads,
 )
-from headwood._core.vectors cimport magnitude, positive
+from headwood._core.vectors cimport magnitude, positive, within
 
 cdef enum:
     QUAD = 16  # bytes in four floats
@@ -97,7 +97,23 @@ cdef inline Floats shrunk(
     """Follow dw/dt = -l2 * w - l1 * sign(w) for a time of exposure / scale**2.
 
     The solution is exact, so one long wait equals many short ones and no strength is unstable.
+    Most waits are so short that a few terms of its series reach single precision.
     """
+    cdef Ints is_held = floats_greater(magnitude(weights), floats_of(0))
+    cdef Floats times = pick_floats(is_held, exposures / (scales * scales), floats_of(0))
+    cdef Floats decay = floats_of(upkeep.l2) * times, one = floats_of(1)
+    cdef Ints is_short = floats_greater(floats_of(0.01), magnitude(decay))
+    cdef Floats share = one - decay * floats_of(0.5) * (one - decay * floats_of(1 / 3.0))
+    cdef Floats result = weights - weights * (decay * share)
+    result -= within(result, floats_of(upkeep.l1) * times * share)
+    if lane_bits(~is_short):
+        return pick_floats(is_short, result, shrunk_for_long(weights, exposures, scales, upkeep))
+    return result
+
+
+cdef inline Floats shrunk_for_long(
+    Floats weights, Floats exposures, Floats scales, Upkeep upkeep
+) noexcept nogil:
     cdef Floats result
     cdef Py_ssize_t lane
     cdef double weight, scale, time, kept, size, inverse_l2 = 1 / max(upkeep.l2, 1e-300)
