@@ -87,7 +87,7 @@ class Damper:
             level = FIRST_LEVEL * (rows > 10 * intercept and is_slow)
         elif columns > 10 * rows and epoch > SURVEYS[1] and epoch % 2:
             level /= 2
-        elif rows > 5 * (columns + intercept) and rate > 0.7 and not self.problem.has_corner:
+        elif rows > 2 * (columns + intercept) and rate > 0.6 and not self.problem.has_corner:
             level = min(2 * level, MOST_LEVEL)
         if intercept > (rows + columns) / 2:
             share = min(2 * share, INTERCEPT_SHARES[1])
