@@ -1,6 +1,6 @@
 """Predicting partition by partition. These are ordinary graphs, which need no client."""
 
-from copy import copy
+from copy import copy, deepcopy
 from typing import Any
 
 import dask.array as da
@@ -66,7 +66,7 @@ class _Model:
     """An estimator as it is now. Dask runs a task on each thread, so a task takes only one."""
 
     def __init__(self, estimator: Estimator) -> None:
-        self.estimator = copy(estimator)
+        self.estimator = deepcopy(estimator)  # an online model changes its weights in place
         self.estimator.n_jobs = max(estimator.n_jobs or 1, 1)
 
     def answer(self, method: str, X: Features, *arguments: Any, **keywords: Any) -> Any:

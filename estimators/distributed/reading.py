@@ -1,5 +1,6 @@
 """From Dask collections to checked partitions, as `Estimator._read_training` reads local rows."""
 
+import re
 import warnings
 from contextlib import nullcontext
 from dataclasses import dataclass
@@ -22,6 +23,8 @@ from .alignment import Given, Local, align, bundle
 from .cluster import Cluster
 from .dispatch import is_dask
 from .survey import Survey, located, weights_of
+
+PRINTED_TAGS = re.compile(r"""(\[(\d+(,? +\d+)*)?\]|[\[{]["'].*[\]}]|set\(\))$""")
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,9 +75,19 @@ def read_training(
     with located("a sample of y") if survey.n_rows > MAX_SAMPLE else nullcontext():
         (estimator._keep_head if keep else estimator._learn_y)(estimator._read_y(sample), weights)
     if survey.has_labels:
+        _refuse_printed_tags(getattr(estimator, "classes_", ()))
         witnesses, totals = survey.witnesses()
         estimator._training_weights(estimator._read_y(witnesses), totals)  # learns class weights
     return read_surveyed(estimator, survey)
+
+
+def _refuse_printed_tags(classes: Any) -> None:
+    if len(classes) and all(isinstance(name, str) and PRINTED_TAGS.match(name) for name in classes):
+        raise ValueError(
+            f"The classes of y look like printed lists, such as {str(classes[0])!r}. Dask turns "
+            'lists into strings unless you call dask.config.set({"dataframe.convert-string": '
+            "False}) before making y. If they are meant as classes, rename them."
+        )
 
 
 def read_validation(

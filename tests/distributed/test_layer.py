@@ -4,13 +4,14 @@ import subprocess
 import sys
 
 import dask.array as da
+import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
-from headwood import BoostedTreesClassifier, BoostedTreesRegressor
+from headwood import BoostedTreesClassifier, BoostedTreesRegressor, OnlineRegressor
 from headwood.distributed.cluster import Cluster
 from headwood.distributed.reading import read_training
 from headwood.distributed.shards import Shards
@@ -128,3 +129,17 @@ def test_frames_distributions_and_scores(client):
     assert model.score(lazy, Y) == model.score(frame, Y)
     with pytest.raises(ValueError, match="feature names should match"):
         model.predict(lazy[list("abc")])
+
+
+def test_lazy_predictions_keep_the_model_of_their_call():
+    rows = rng.normal(size=(200, 3))
+    model = OnlineRegressor().fit(rows, rows[:, 0])
+    before, lazy = model.predict(rows), model.predict(da.from_array(rows, chunks=(50, 3)))
+    model.partial_fit(rows, -5 * rows[:, 0])
+    assert_allclose(lazy.compute(scheduler="sync"), before)
+
+
+def test_tags_that_dask_has_printed_are_refused(client):
+    tags = dd.from_pandas(pd.Series([["a"], [], ["a", "b"]] * 20), npartitions=2)
+    with pytest.raises(ValueError, match="convert-string"):
+        BoostedTreesClassifier(max_iter=1).fit(da.from_array(rng.normal(size=(60, 2))), tags)
