@@ -1,4 +1,4 @@
-"""exp and log without calls or branches: loops over them vectorise, and round alike everywhere."""
+"""Small functions without calls: loops over them vectorise, and round alike at every level."""
 
 from libc.stdint cimport uint64_t
 
@@ -8,6 +8,27 @@ from headwood._core.simd cimport bits_of, from_bits
 cdef inline double clip(double x, double low, double high) noexcept nogil:
     x = low if x < low else x
     return high if x > high else x
+
+
+cdef inline double shrunk(double value, double threshold) noexcept nogil:
+    """Move a value towards zero by the threshold, and not past it."""
+    return value - clip(value, -threshold, threshold)
+
+
+cdef inline double total(const double* values, Py_ssize_t count) noexcept nogil:
+    """Sum in eight lanes, however many the level has, and then add the values left over."""
+    cdef double[8] lanes = [0, 0, 0, 0, 0, 0, 0, 0]
+    cdef double result = 0
+    cdef Py_ssize_t i, k
+    if count >= 8:
+        for i in range(count // 8):
+            for k in range(8):
+                lanes[k] += values[8 * i + k]
+        for k in range(8):
+            result += lanes[k]
+    for i in range(count - count % 8, count):
+        result += values[i]
+    return result
 
 
 cdef inline double exp(double x) noexcept nogil:

@@ -5,7 +5,7 @@ With `sign = 2 * y - 1`, the margin is `sign * raw` and the `share` is `sign * d
 
 from libc.math cimport INFINITY, fabs
 
-from headwood._core.elementary cimport clip, exp, log, log1p, x_log_x
+from headwood._core.elementary cimport clip, exp, log, log1p, total, x_log_x
 from headwood._core.losses.base cimport Block, Loss, curvature_between, n_cells
 
 import numpy as np
@@ -119,14 +119,6 @@ cdef inline double maximum(const double* values, Py_ssize_t count) noexcept nogi
     for k in range(count):
         largest = max(largest, values[k])
     return largest
-
-
-cdef inline double total(const double* values, Py_ssize_t count) noexcept nogil:
-    cdef Py_ssize_t k
-    cdef double result = 0
-    for k in range(count):
-        result += values[k]
-    return result
 
 
 cdef void exponentials(Block block, double* out) noexcept nogil:
