@@ -1,7 +1,7 @@
 """One-pass checks of a compressed sparse matrix, made before anything follows its indices."""
 
 from cpython.buffer cimport PyBUF_RECORDS_RO, PyBuffer_Release, PyObject_GetBuffer
-from libc.stdint cimport int32_t, int64_t
+from libc.stdint cimport INT32_MAX, int32_t, int64_t
 from libc.string cimport strchr
 
 import numpy as np
@@ -33,16 +33,20 @@ def is_canonical(const index_t[::1] pointer, const index_t[::1] indices, Py_ssiz
     return rows_rise(&pointer[0], &indices[0], pointer.shape[0] - 1, n_columns)
 
 
-def is_ready(pointer, indices, data, Py_ssize_t n_rows, Py_ssize_t n_columns):
-    """Tell whether any three objects are, as they stand, a canonical CSR matrix of floats."""
+def is_ready(pointer, indices, data, Py_ssize_t n_rows, Py_ssize_t n_columns,
+             bint needs_order=True):
+    """Tell whether any three objects are, as they stand, a CSR matrix of floats.
+
+    With `needs_order`, it must be canonical too.
+    """
     cdef Vector starts = vector_of(pointer, b"ilq"), columns = vector_of(indices, b"ilq")
     if starts.length <= 0 or starts.length - 1 != n_rows or starts.item_size != columns.item_size:
         return False
     if columns.length < 0 or vector_of(data, b"fd").length != columns.length:
         return False
     if starts.item_size == 4:
-        return is_whole(<const int32_t*>starts.data, columns, n_rows, n_columns)
-    return is_whole(<const int64_t*>starts.data, columns, n_rows, n_columns)
+        return is_whole(<const int32_t*>starts.data, columns, n_rows, n_columns, needs_order)
+    return is_whole(<const int64_t*>starts.data, columns, n_rows, n_columns, needs_order)
 
 
 cdef Vector vector_of(array, const char* formats) except *:
@@ -59,18 +63,39 @@ cdef Vector vector_of(array, const char* formats) except *:
 
 
 cdef bint is_whole(const index_t* pointer, Vector indices, Py_ssize_t n_rows,
-                   Py_ssize_t n_columns) noexcept:
-    return (pointer[n_rows] == indices.length and rises_from_zero(pointer, n_rows)
-            and rows_rise(pointer, <const index_t*>indices.data, n_rows, n_columns))
+                   Py_ssize_t n_columns, bint needs_order) noexcept:
+    if pointer[n_rows] != indices.length or not rises_from_zero(pointer, n_rows):
+        return False
+    if needs_order:
+        return rows_rise(pointer, <const index_t*>indices.data, n_rows, n_columns)
+    return are_within(<const index_t*>indices.data, indices.length, n_columns)
 
 
 cdef bint rises_from_zero(const index_t* pointer, Py_ssize_t n_rows) noexcept:
-    cdef Py_ssize_t i
-    cdef bint falls = False
+    cdef Py_ssize_t i, start = 0
+    cdef int32_t falls = 0
     with nogil:
-        for i in range(n_rows):
+        while start + BLOCK <= n_rows:
+            for i in range(BLOCK):
+                falls |= pointer[start + i + 1] < pointer[start + i]
+            start += BLOCK
+        for i in range(start, n_rows):
             falls |= pointer[i + 1] < pointer[i]
     return pointer[0] == 0 and not falls
+
+
+cdef bint are_within(const index_t* indices, Py_ssize_t n, Py_ssize_t size) noexcept:
+    """Tell whether all lie in [0, size): then neither they nor `last - index` are negative."""
+    cdef Py_ssize_t i, start = 0
+    cdef index_t signs = 0, last = min(size - 1, INT32_MAX) if index_t is int32_t else size - 1
+    with nogil:
+        while start + BLOCK <= n:
+            for i in range(BLOCK):
+                signs |= indices[start + i] | (last - indices[start + i])
+            start += BLOCK
+        for i in range(start, n):
+            signs |= indices[i] | (last - indices[i])
+    return signs >= 0
 
 
 cdef bint rows_rise(const index_t* pointer, const index_t* indices, Py_ssize_t n_rows,

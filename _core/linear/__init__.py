@@ -7,7 +7,7 @@ __path__.append(kernel_folder(__name__))
 from .ascent import Ascent
 from .balance import balance, weigh_sides
 from .barrier import Barrier
-from .columns import column_scores
+from .columns import column_scores, stack_columns
 from .gram import draw_rows, gram, squared_lengths
 from .matrix import Matrix
 from .pull import Pull
@@ -28,5 +28,6 @@ __all__ = [
     "gram",
     "scores",
     "squared_lengths",
+    "stack_columns",
     "weigh_sides",
 ]

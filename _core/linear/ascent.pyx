@@ -1,9 +1,9 @@
 """Epochs of stochastic dual coordinate ascent: which rows are visited, when, and by which thread.
 
 `steps.pxd` has what happens at a visit, and `pull.pyx` the weights. The rows are dealt to parts
-afresh for each epoch, since parts that kept their rows would converge slower, and
-the parts take their visits in stretches between two snapshots. On a cluster each worker has
-an ascent of its own rows, and the client takes the snapshots.
+afresh for each epoch, since parts that kept their rows would converge slower. Parts take their
+visits in stretches between two snapshots. On a cluster each worker has an ascent of its own rows,
+and the client takes the snapshots.
 """
 
 cimport cython

@@ -5,40 +5,49 @@ from typing import Any, TypeAlias
 import numpy as np
 from scipy.sparse import csr_array
 
+from .._core.linear import stack_columns
 from ..typing import Array, Integers
 from .schema import Schema
 from .table import Table
 
 Design: TypeAlias = "Array | csr_array[Any, tuple[int, int]]"
 
+LONG_COLUMN = 64  # rows, from which an array's columns are worth taking one by one
+CACHED_CELLS = 1 << 17  # up to here, NumPy transposes an array as fast
 
-def design_matrix(table: Table, schema: Schema) -> Design:
+
+def design_matrix(table: Table, schema: Schema, n_threads: int = 1) -> Design:
     """Return a C-ordered or CSR array, which is the table's own if that already is one."""
     values = table.values
-    if isinstance(values, list):
-        return _one_hot(values, schema) if schema.levels else np.column_stack(values)
     if isinstance(values, np.ndarray):  # a short frame comes as one array, levels and all
-        return _one_hot(list(values.T), schema) if schema.levels else np.ascontiguousarray(values)
-    return values
+        if not schema.levels and (values.size < CACHED_CELLS or not lies_by_column(values)):
+            return np.ascontiguousarray(values)
+        values = list(values.T)
+    if not isinstance(values, list):
+        return values
+    if schema.levels:
+        return _one_hot(values, schema, n_threads)
+    dtype = np.result_type(*{column.dtype for column in values})
+    design = np.empty((table.n_rows, len(values)), dtype)
+    stack_columns(values, column_starts(schema), (), design, None, n_threads)
+    return design
 
 
-def _one_hot(columns: list[Array], schema: Schema) -> Design:
-    n_rows = len(columns[0])
-    starts = column_starts(schema)
-    kept = np.flatnonzero(np.diff(starts))  # a category may have had no level at all
+def lies_by_column(values: Array) -> bool:
+    """Tell whether an array has long contiguous columns, and is not C-ordered as well."""
+    is_by_column = len(values) >= LONG_COLUMN and values.strides[0] == values.itemsize
+    return is_by_column and not values.flags.c_contiguous
+
+
+def _one_hot(columns: list[Array], schema: Schema, n_threads: int) -> Design:
+    n_rows, starts = len(columns[0]), column_starts(schema)
+    kept = np.flatnonzero(np.diff(starts)).tolist()  # a category may have had no level at all
+    levels = {place for place, position in enumerate(kept) if position in schema.levels}
     index_type = np.int32 if max(n_rows * len(kept), starts[-1]) < 2**31 else np.int64
-    values = np.empty((len(kept), n_rows))
-    indices = np.empty(values.shape, dtype=index_type)
-    for place, position in enumerate(kept.tolist()):
-        column = columns[position]
-        if position in schema.levels:  # a missing or unseen level is a stored zero
-            values[place] = ~np.isnan(column)
-            indices[place] = np.fmax(column, 0)
-            indices[place] += starts[position]
-        else:
-            values[place], indices[place] = column, starts[position]
-    pointer = (np.arange(n_rows + 1) * len(kept)).astype(index_type)
-    return csr_array((values.T.ravel(), indices.T.ravel(), pointer), (n_rows, starts[-1]))
+    values, indices = np.empty((n_rows, len(kept))), np.empty((n_rows, len(kept)), index_type)
+    stack_columns([columns[j] for j in kept], starts[kept], levels, values, indices, n_threads)
+    pointer = np.arange(n_rows + 1, dtype=index_type) * len(kept)
+    return csr_array((values.ravel(), indices.ravel(), pointer), (n_rows, starts[-1]))
 
 
 def design_width(schema: Schema) -> int:

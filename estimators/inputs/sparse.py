@@ -8,7 +8,7 @@ from itertools import chain
 from typing import Any, TypeAlias
 
 import numpy as np
-from scipy.sparse import csr_array, csr_matrix
+from scipy.sparse import csc_array, csc_matrix, csr_array, csr_matrix
 
 from .._core.sparse_check import is_canonical, is_ready, is_valid_pointer
 from ..typing import Array
@@ -17,6 +17,7 @@ from .columns import as_floats, check_real
 Csr: TypeAlias = "csr_array[Any, tuple[int, int]]"
 
 CSR_TYPES = (csr_array, csr_matrix)
+COMPRESSED_TYPES = (*CSR_TYPES, csc_array, csc_matrix)
 
 
 def ready_csr(matrix: Any, n_columns: int) -> "Csr | None":
@@ -25,6 +26,17 @@ def ready_csr(matrix: Any, n_columns: int) -> "Csr | None":
     if shape[1:] == (n_columns,) and is_ready(matrix.indptr, matrix.indices, matrix.data, *shape):
         return _twin(matrix)
     return None
+
+
+def can_multiply(matrix: Any, n_columns: int) -> bool:
+    """Tell whether a CSR or CSC matrix has that width, floats, and indices that stay inside it.
+
+    A product needs neither sorted indices nor distinct ones.
+    """
+    if matrix.shape[1:] != (n_columns,):
+        return False
+    n_lines, length = matrix.shape if matrix.format == "csr" else matrix.shape[::-1]
+    return is_ready(matrix.indptr, matrix.indices, matrix.data, n_lines, length, needs_order=False)
 
 
 def read_sparse(matrix: Any, name: str) -> Csr:

@@ -17,7 +17,7 @@ from ..export import LinearExport
 from ..feedback import Feedback
 from ..heads.statistics import weighted_sum
 from ..holdout import split_rows
-from ..inputs import Labelled, Schema, Table
+from ..inputs import Labelled, Schema
 from ..inputs.design import (
     coefficient_names,
     design_matrix,
@@ -25,9 +25,10 @@ from ..inputs.design import (
     offset_columns,
     refuse_non_finite,
 )
+from ..inputs.table import Values
 from ..parameters import Flag, Integer, Number, Rule
-from ..products import linear_product
-from ..typing import Array, Floats, Mask
+from ..products import LinearScores
+from ..typing import Array, Floats, Integers, Mask
 from .problem import TINY, NotFiniteError, Problem, Solution, Watcher
 from .rows import Rows
 from .solve import solve
@@ -36,7 +37,7 @@ from .watching import Reporter
 THRESHOLD_SHARE = 0.2  # of the rows, held out to tune thresholds
 
 
-class LinearModel(LinearContributions, LinearExport):
+class LinearModel(LinearScores, LinearContributions, LinearExport):
     """Turns data into a `Problem`, and its `Solution` into fitted attributes."""
 
     l1_regularization: float
@@ -63,27 +64,21 @@ class LinearModel(LinearContributions, LinearExport):
         """The name of each coefficient. A level of a category is named `column=level`."""
         return coefficient_names(self._schema)
 
-    def _raw_scores(self, table: Table) -> Floats:
-        if table.n_rows == 1:
-            row = self._schema.one_row.scores(table.values, self.coef_, self.intercept_)
-            if row is not None:
-                return row
-        if table.size >= self.coef_.size or self._schema.offset_position is not None:
-            return linear_product(table, self._schema, self._weights(), self._n_threads())
-        design = design_matrix(table, self._schema)
-        with np.errstate(invalid="ignore"):  # for a few rows, stacking the weights costs most
-            raw: Floats = design @ np.atleast_2d(self.coef_).T + self.intercept_
-        if not np.isfinite(raw).all():
-            refuse_non_finite(design, self._schema)
-        return raw
+    def _coefficients(self, columns: Integers | None = None) -> Floats:
+        lines = np.atleast_2d(self.coef_).T
+        if len(lines) != (width := design_width(self._schema)):
+            raise ValueError(f"coef_ has {len(lines)} coefficients, but the model needs {width}.")
+        lines = lines if columns is None else lines[columns]
+        for offset in offset_columns(self._schema):  # whose published coefficient is 1
+            lines = lines.copy()
+            lines[offset if columns is None else columns == offset] = 0
+        return lines
 
-    def _weights(self) -> Floats:
-        """Return the fitted weights as solvers hold them."""
-        coef = np.atleast_2d(self.coef_)
-        weights = np.empty((coef.shape[1] + 1, len(coef)))
-        weights[:-1], weights[-1] = coef.T, self.intercept_
-        weights[list(offset_columns(self._schema))] = 0
-        return weights
+    def _intercepts(self) -> Floats | float:
+        return self.intercept_
+
+    def _score_row(self, values: Values) -> Floats | None:
+        return self._schema.one_row.scores(values, self.coef_, self.intercept_)
 
     @contextmanager
     def _training(self, data: Labelled, l2: float, keeps_dual: bool) -> Iterator[Problem]:
@@ -161,7 +156,8 @@ class LinearModel(LinearContributions, LinearExport):
         if earlier is not None:
             start.weights[:, is_constant] = 0
             start.weights[-1] = np.where(is_constant, self._baseline(problem), start.weights[-1])
-        start.objective[:], start.gap[:], start.converged[:] = 0, 0, True
+        settled = is_constant.all(keepdims=True) if problem.is_coupled else is_constant
+        start.objective[settled], start.gap[settled], start.converged[settled] = 0, 0, True
         varying = np.flatnonzero(~is_constant)
         return solve(problem, start, watcher, varying) if len(varying) else start
 
@@ -214,7 +210,8 @@ def read_rows(
     if data.table.offset is not None and not isinstance(loss, Softmax):  # which notices none
         offset = np.repeat(data.table.offset, y.shape[1]).reshape(y.shape)
     weights = None if data.weights is None else np.ascontiguousarray(data.weights)
-    return Matrix(design_matrix(data.table, schema), n_threads), loss, y, weights, offset
+    design = design_matrix(data.table, schema, n_threads)
+    return Matrix(design, n_threads), loss, y, weights, offset
 
 
 def overflow() -> ValueError:

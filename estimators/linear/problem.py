@@ -205,11 +205,6 @@ class Solution:
             converged=self.converged[figures].copy(),
         )
 
-    def unjudged(self) -> Self:
-        """Return the same starting point, with nothing known of its objective."""
-        unknown = np.full(len(self.gap), np.inf)
-        return replace(self, objective=unknown, gap=unknown.copy(), converged=unknown < 0)
-
     def update(self, outputs: Integers, part: Self) -> None:
         """Take in what has been found about some outputs."""
         self.weights[:, outputs] = part.weights

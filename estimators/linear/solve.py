@@ -35,11 +35,10 @@ def solve(
     """
     # Trial steps may overflow, and are then rejected.
     with single_threaded_blas(), np.errstate(all="ignore"):
-        if outputs is not None:
-            return _solve_groups(problem, start, watcher, outputs)
-        if len(start.gap) > 1:
-            return _solve_groups(problem, start, watcher, np.arange(len(start.gap)))
-        return _solve_group(problem, start, watcher)
+        if outputs is None and len(start.gap) == 1:
+            return _solve_group(problem, start, watcher)
+        outputs = np.arange(len(start.gap)) if outputs is None else outputs
+        return _solve_groups(problem, start, watcher, outputs)
 
 
 def _solve_groups(
@@ -59,8 +58,7 @@ def _solve_groups(
 
     def solve_group(group: Integers) -> None:
         with np.errstate(all="ignore"):
-            part = start.outputs(group).unjudged()
-            found = _solve_group(problem.outputs(group), part, Part(whole, group))
+            found = _solve_group(problem.outputs(group), start.outputs(group), Part(whole, group))
         with whole.lock:
             result.update(group, found)
 
