@@ -20,15 +20,14 @@ from sklearn.utils import Tags, check_random_state
 
 from .distributed import is_dask, over_partitions, per_partition
 from .feedback import Feedback
-from .files.registry import register
-from .files.saving import File, reduce_model, save_model
+from .files.pickles import reduce_model
 from .heads import Head
 from .heads.base import drop_single_axis
 from .heads.labels import Labels
 from .inputs import Labelled, Schema, Table, learn_schema, read_weights
 from .parameters import Either, Flag, Instance, Integer, Rule, check_parameters
 from .threads import count_threads
-from .typing import Array, Features, Floats, Seed, Target, Weights
+from .typing import Array, Features, File, Floats, Seed, Target, Weights
 
 MAX_THREADS = 4096  # each gets scratch memory
 SHARED_RULES: dict[str, Rule] = {
@@ -132,6 +131,8 @@ class Estimator(CallbackSupportMixin, BaseEstimator):
         TypeError
             If a parameter or label is something that only pickle can hold, such as a function.
         """
+        from .files.saving import save_model  # which imports every engine
+
         if not self.__sklearn_is_fitted__():
             raise self._not_fitted()
         save_model(self, path)
@@ -358,9 +359,6 @@ class Estimator(CallbackSupportMixin, BaseEstimator):
 
     def _validation_weights(self, y: Target, weights: Floats | None) -> Floats | None:
         return weights
-
-
-register(Estimator=Estimator)
 
 
 def _is_plain(value: object) -> bool:

@@ -1,6 +1,6 @@
 """The base of fitted state that is kept as plain arrays."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Any
 
 
@@ -9,4 +9,4 @@ class Record:
     """A frozen dataclass that is saved as only its fields, and not what it has cached from them."""
 
     def __getstate__(self) -> dict[str, Any]:
-        return {entry.name: getattr(self, entry.name) for entry in fields(self)}
+        return {name: getattr(self, name) for name in self.__dataclass_fields__}

@@ -1,6 +1,7 @@
 """Names for the types that recur throughout the package."""
 
-from typing import Any, TypeAlias
+import os
+from typing import IO, Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,3 +17,4 @@ Target: TypeAlias = Any  # the same, a series, or a collection of tags per row
 Weights: TypeAlias = Any  # None, a number, or one number per row
 
 Seed: TypeAlias = int | np.random.RandomState | np.random.Generator | None
+File: TypeAlias = str | os.PathLike[str] | IO[bytes]

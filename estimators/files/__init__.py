@@ -1,7 +1,7 @@
 """Model files and pickles.
 
-A model becomes a tree of JSON values and arrays (`tree`, `values`), which a pickle carries as it
-is and a file as bytes (`container`, `planes`). Those modules know no engine. `loading` and
-`checks` stand above the engines: they name every class that a file may hold, and say what each
-must satisfy.
+`registry` names every class that a model may hold. A pickle carries their attributes as they are
+(`pickles`). For a file they become a tree of JSON values and arrays (`tree`, `values`), and then
+bytes (`container`, `planes`). `checks` says what each class must satisfy, and so knows every
+engine: the modules that need it are imported only when a file is written or read.
 """

@@ -3,8 +3,9 @@
 An object is checked after its parts, both when it is saved and when it is loaded.
 """
 
+from collections.abc import Callable
 from inspect import signature
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -30,14 +31,34 @@ from ..optimizers.arrays import StepRule
 from ..parameters import Choice, Either, Flag, Instance, Integer, Number
 from ..scoring import Scorer
 from .expectations import Shaped, all_within, expect, require
-from .registry import NAMES, checks
+from .registry import is_listed
+
+Check = TypeVar("Check", bound=Callable[[Any], None])
 
 COUNT, SEED = Integer(0, 2**62), Integer(0, 2**32 - 1)
+CHECKS: dict[type, Callable[[Any], None]] = {}
+
+
+def run_checks(instance: object) -> None:
+    """Run the checks of an object's classes, the most general first."""
+    for kind in reversed(type(instance).__mro__):
+        if kind in CHECKS:
+            CHECKS[kind](instance)
+
+
+def checks(kind: type) -> Callable[[Check], Check]:
+    """Register a function that raises unless an instance of `kind` is sound."""
+
+    def add(check: Check) -> Check:
+        CHECKS[kind] = check
+        return check
+
+    return add
 
 
 @checks(BaseEstimator)
 def _check_parameters_exist(instance: Any) -> None:
-    if type(instance) in NAMES:
+    if is_listed(type(instance)):
         lacking = signature(type(instance)).parameters.keys() - vars(instance).keys()
         require(instance, not lacking, f"the parameters {sorted(lacking)} are missing")
 
@@ -267,7 +288,7 @@ def _floats(*shape: int) -> Either:
 
 def rehearse(model: Estimator) -> None:
     """Predict from made-up scores, so that a head whose state is amiss fails now and not later."""
-    if type(model.head_) in NAMES:
+    if is_listed(type(model.head_)):
         model._predictions(np.zeros((1, model.head_.n_outputs_)))
     if isinstance(model, BoostedTrees):
         _ = model._forest.predictor  # so that the first prediction is as quick as the rest

@@ -1,4 +1,4 @@
-"""Open a model file, building only the classes that are listed here."""
+"""Open a model file, building only the classes that `registry` lists."""
 
 from collections.abc import Iterable
 from contextlib import nullcontext
@@ -6,45 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from .. import bayes, boosting, heads, linear, mcmc, online, optimizers
 from ..base import Estimator
-from ..boosting.forest import Forest
-from ..boosting.statistics import Statistics
-from ..heads.calibration import Conformity, HeldOut
-from ..inputs import Schema
-from ..online.training import History
-from ..online.weights import Method, WeightTable
-from ..optimizers.arrays import StepRule
-from ..optimizers.config import Configurable
 from ..parameters import Integer
-from ..scoring import Scorer
+from ..typing import File
 from .checks import rehearse
 from .container import read_tree
 from .limits import MAX_BYTES, Budget
 from .migrations import upgrade
-from .registry import register
-from .saving import File, check_file
+from .saving import check_file
 from .tree import Unpacker
-
-# Public classes go by their public names, which are as stable as the API.
-for _package in (bayes, boosting, linear, online, heads, mcmc, optimizers):
-    for _name in _package.__all__:
-        _kind = getattr(_package, _name)
-        if isinstance(_kind, type) and issubclass(_kind, Estimator | heads.Head | Configurable):
-            register(**{_name: _kind})
-
-register(
-    Schema=Schema,
-    Scorer=Scorer,
-    Conformity=Conformity,
-    HeldOut=HeldOut,
-    Forest=Forest,
-    LevelStatistics=Statistics,
-    WeightTable=WeightTable,
-    OnlineHistory=History,
-    OnlineMethod=Method,
-    StepRule=StepRule,
-)
 
 
 def load(path: File, *, classes: Iterable[type] = (), max_bytes: int = MAX_BYTES) -> Any:

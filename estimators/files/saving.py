@@ -1,15 +1,14 @@
-"""From an estimator to a file, or to what a pickle carries."""
+"""From an estimator to a file."""
 
 import os
 from io import TextIOBase
-from typing import IO, Any, TypeAlias
+from typing import IO
 
+from ..typing import File
 from .atomic import write_atomically
 from .container import write_tree
-from .migrations import current_version, upgrade
-from .tree import Packer, PicklePacker, PickleUnpacker
-
-File: TypeAlias = str | os.PathLike[str] | IO[bytes]
+from .migrations import current_version
+from .tree import Packer
 
 
 def check_file(path: File) -> str | IO[bytes]:
@@ -38,19 +37,3 @@ def save_model(model: object, path: File) -> None:
     else:
         for part in parts:
             target.write(part)
-
-
-def reduce_model(model: object) -> tuple[Any, ...]:
-    """Return the call that rebuilds a model, as `__reduce__` must."""
-    if (tree := PicklePacker().pack(model)) is model:
-        raise TypeError(f"{type(model).__name__}.__getstate__ must return a dict of attributes.")
-    return unpickle, (tree, current_version())
-
-
-def unpickle(tree: Any, version: int) -> Any:
-    """Rebuild a pickled model. Pickles name this function, so it must never move."""
-    try:
-        upgrade(tree, version)
-    except ValueError as error:
-        raise ValueError(f"Cannot unpickle a headwood model: {error}.") from error
-    return PickleUnpacker().unpack(tree)

@@ -1,25 +1,27 @@
 """A model as a tree of JSON values and plain arrays, and back.
 
 Every dictionary in the tree is a node, with a "type" and a "value". The value of a type in
-`SPELLINGS` is a list, and that of a registered class maps attribute names to trees. A user's
-subclass has the type of its nearest registered base, and is named under "own".
+`SPELLINGS` is a list, and that of a listed class maps attribute names to trees. A user's
+subclass has the type of its nearest listed base, and is named under "own".
 """
 
 import math
 from collections.abc import Mapping
 from dataclasses import fields, is_dataclass
 from enum import Enum
-from functools import cached_property
 from inspect import signature
+from itertools import filterfalse
 from types import NoneType
 from typing import Any
 
 import numpy as np
 from narwhals.dependencies import is_into_series, is_pandas_index
 
+from .checks import run_checks
 from .limits import MAX_NESTING, Budget
 from .planes import is_storable
-from .registry import CLASSES, NAMES, run_checks
+from .registry import HOMES, class_named, is_listed, saved_name
+from .state import restore, state_of
 from .values import SPELLINGS, build_strings, name_of_spelling, spell_strings
 
 JSON_TYPES = frozenset({NoneType, bool, int, float, str})
@@ -57,7 +59,7 @@ class Packer:
         )
 
     def _pack_parts(self, value: Any) -> Any:
-        kind = type(value)
+        kind: type = type(value)
         if kind is list:
             return self._pack_list(value)
         if (name := name_of_spelling(value)) is not None:
@@ -66,25 +68,27 @@ class Packer:
             except TypeError as error:
                 return self.refuse(value, str(error))
             return {"type": name, "value": self._pack_list(parts)}
-        base = next((base for base in kind.__mro__ if base in NAMES), None)
-        return self._pack_stranger(value) if base is None else self._pack_object(value, base)
+        name = saved_name(kind)
+        return self._pack_stranger(value) if name is None else self._pack_object(value, name)
 
     def _pack_list(self, items: list[Any]) -> Any:
         if len(items) >= MANY_STRINGS and set(map(type, items)) == {str}:
             return {"type": "strings", "value": spell_strings(items)}
         return [self.pack(item) for item in items]
 
-    def _pack_object(self, instance: Any, base: type) -> Any:
-        state, packed = self._state_of(instance), {}
+    def _pack_object(self, instance: Any, name: str) -> Any:
+        kind: Any = type(instance)
+        state, packed = state_of(instance), {}
         if not isinstance(state, dict) or not all(map(_is_attribute_name, state)):
-            return self.refuse(instance, f"a {base.__name__} whose state is not plain attributes")
-        for name, value in state.items():
-            self.path.append(name)
-            packed[name] = self.pack(value)
+            return self.refuse(instance, f"a {name} whose state is not plain attributes")
+        # scikit-learn's callbacks watch a fit from this process, and are no part of the model.
+        for key in filterfalse(_is_callback, state):
+            self.path.append(key)
+            packed[key] = self.pack(state[key])
             self.path.pop()
-        self._check(instance)
-        own = {} if type(instance) is base else {"own": self._name_own(type(instance))}
-        return {"type": NAMES[base], **own, "value": packed}
+        run_checks(instance)  # so that what is saved will load
+        own = {} if is_listed(kind) else {"own": kind.__name__}
+        return {"type": name, **own, "value": packed}
 
     def _pack_stranger(self, value: Any) -> Any:
         if isinstance(value, Enum):
@@ -95,42 +99,9 @@ class Packer:
             return self.refuse(value, f"an array of dtype {value.dtype}")
         return self.refuse(value, f"a value of type {type(value).__name__}")
 
-    def _state_of(self, instance: Any) -> Any:
-        state = state_of(instance)
-        if not isinstance(state, dict):
-            return state
-        # scikit-learn's callbacks watch a fit from this process, and are no part of the model.
-        return {name: value for name, value in state.items() if not _is_callback(name)}
-
-    def _name_own(self, kind: type) -> Any:
-        return kind.__name__
-
-    def _check(self, instance: Any) -> None:
-        run_checks(instance)  # so that what is saved will load
-
-
-class PicklePacker(Packer):
-    """Makes the tree of a pickle, in which classes and values that have no tree stay themselves."""
-
-    def refuse(self, value: Any, what: str) -> Any:
-        """Leave the value to pickle."""
-        return value if type(value) not in (list, dict) else {"type": "boxed", "value": (value,)}
-
-    def _pack_stranger(self, value: Any) -> Any:
-        return value
-
-    def _state_of(self, instance: Any) -> Any:
-        return state_of(instance)
-
-    def _name_own(self, kind: type) -> Any:
-        return kind
-
-    def _check(self, instance: Any) -> None:
-        pass
-
 
 class Unpacker:
-    """Builds a file's model from registered classes and `own` ones, checking each object."""
+    """Builds a file's model from listed classes and `own` ones, checking each object."""
 
     def __init__(self, own: Mapping[str, type], budget: Budget) -> None:
         self.own, self.budget = own, budget
@@ -154,9 +125,10 @@ class Unpacker:
             return built
         if name == "Enum":
             return self._own_class(node["own"], Enum)(self.unpack(value[0]))
-        if name not in CLASSES:
+        if name not in HOMES:
             raise ValueError(f"it holds a {name!r:.60}, which is no class of headwood")
-        kind = self._own_class(node["own"], CLASSES[name]) if "own" in node else CLASSES[name]
+        base = class_named(name)
+        kind = self._own_class(node["own"], base) if "own" in node else base
         return self._build(kind, {key: self.unpack(item) for key, item in value.items()})
 
     def _own_class(self, name: Any, base: type) -> type:
@@ -169,8 +141,10 @@ class Unpacker:
 
     def _build(self, kind: type, state: dict[str, Any]) -> Any:
         for name in state:
-            if not _is_attribute_name(name) or (kind in NAMES and _is_reserved(kind, name)):
+            if not _is_attribute_name(name) or (is_listed(kind) and _is_reserved(kind, name)):
                 raise ValueError(f"a {kind.__name__} cannot have the attribute {name!r:.60}")
+        if issubclass(kind, tuple) or (is_listed(kind) and is_dataclass(kind)):
+            _check_fields(kind, state)
         if hasattr(kind, "bytes_for_state"):
             self.budget.take(kind.bytes_for_state(state))
         instance = restore(kind, state)
@@ -178,49 +152,10 @@ class Unpacker:
         return instance
 
 
-class PickleUnpacker(Unpacker):
-    """Builds a pickle's model. A pickle can run any code, so it has to be trusted anyway."""
-
-    def __init__(self) -> None:
-        super().__init__({}, Budget(math.inf))
-
-    def _unpack_node(self, node: dict[str, Any]) -> Any:
-        return node["value"][0] if node["type"] == "boxed" else super()._unpack_node(node)
-
-    def _own_class(self, name: Any, base: type) -> Any:
-        return name
-
-    def _build(self, kind: type, state: dict[str, Any]) -> Any:
-        return restore(kind, state)
-
-
-def state_of(instance: Any) -> Any:
-    """Return an object's attributes, without what it has cached from them."""
-    if isinstance(instance, tuple):
-        return instance._asdict()  # type: ignore[attr-defined]
-    state, kind = instance.__getstate__() or {}, type(instance)
-    if not isinstance(state, dict):
-        return state
-    return {
-        name: value
-        for name, value in state.items()
-        if not isinstance(getattr(kind, str(name), None), cached_property)
-    }
-
-
-def restore(kind: type, state: dict[str, Any]) -> Any:
-    """Undo `state_of`."""
-    if issubclass(kind, tuple) or (kind in NAMES and is_dataclass(kind)):
-        names = [entry.name for entry in fields(kind)] if is_dataclass(kind) else kind._fields  # type: ignore[attr-defined]
-        if set(names) != set(state):
-            raise ValueError(f"a {kind.__name__} has the fields {list(state)}, not {list(names)}")
-        return kind(**state)
-    instance: Any = object.__new__(kind)
-    if hasattr(instance, "__setstate__"):
-        instance.__setstate__(state)
-    else:
-        vars(instance).update(state)
-    return instance
+def _check_fields(kind: Any, state: dict[str, Any]) -> None:
+    names = [entry.name for entry in fields(kind)] if is_dataclass(kind) else kind._fields
+    if set(names) != set(state):
+        raise ValueError(f"a {kind.__name__} has the fields {list(state)}, not {list(names)}")
 
 
 def _is_attribute_name(name: Any) -> bool:

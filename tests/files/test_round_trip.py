@@ -222,10 +222,17 @@ def test_callbacks_are_left_out(reload):
     assert set(vars(reload(model))) == attributes != set(vars(model))
 
 
-def test_pickles_name_no_private_module():
-    for sample in (SAMPLES["trees_gappy"], SAMPLES["online_adam"]):
-        data = pickle.dumps(sample.fit())
-        assert data.count(b"headwood") == data.count(b"headwood.files.saving") == 1
+@pytest.mark.parametrize("name", SAMPLES)
+def test_pickles_name_no_private_module(name):
+    data = pickle.dumps(SAMPLES[name].fit())
+    assert data.count(b"headwood") == data.count(b"headwood.files.pickles") == 1
+
+
+def test_a_model_pickles_with_its_routing_requests():
+    with config_context(enable_metadata_routing=True):
+        model = OnlineRegressor().set_fit_request(sample_weight="exposure")
+        for twin in (pickle.loads(pickle.dumps(model)), copy.deepcopy(model)):
+            assert twin.get_metadata_routing().fit.requests["sample_weight"] == "exposure"
 
 
 def test_ftrl_with_l1_gives_small_files(tmp_path):

@@ -13,8 +13,10 @@ import headwood
 from headwood.base import Estimator
 from headwood.files import migrations
 from headwood.files.loading import load
-from headwood.files.registry import CLASSES
+from headwood.files.registry import HOMES, class_named
 from headwood.files.tree import Packer
+from headwood.heads import Head
+from headwood.optimizers.config import Configurable
 from tests.files.forge import file_of, places, tree_of
 from tests.files.samples import SAMPLES, SAVED, TABLES, TARGETS, answers, go_on
 
@@ -41,7 +43,7 @@ def outline(tree):
         return str(sorted(set(map(outline, tree))))
     if not isinstance(tree, dict):
         return type(tree).__name__
-    if tree["type"] == "float" or tree["type"] in CLASSES:
+    if tree["type"] == "float" or tree["type"] in HOMES:
         return tree["type"]
     if tree["type"] == "dict" and all(type(key) is str for key in tree["value"][0]):
         return str(sorted(zip(tree["value"][0], map(outline, tree["value"][1]), strict=True)))
@@ -52,7 +54,7 @@ def layout(trees):
     """Return the outlines that each attribute of each class takes."""
     found = defaultdict(set)
     for parent, key in places(list(trees)):
-        if isinstance(node := parent[key], dict) and node.get("type") in CLASSES:
+        if isinstance(node := parent[key], dict) and node.get("type") in HOMES:
             for name, value in node["value"].items():
                 found[f"{node['type']}.{name}"].add(outline(value))
     return dict(found)
@@ -86,28 +88,45 @@ def test_the_state_is_that_of_the_current_version():
 
 
 def test_the_samples_hold_every_class():
-    assert {name.partition(".")[0] for name in present_layout()} == CLASSES.keys() - BASES
-    public = {name: getattr(headwood, name) for name in headwood.__all__}
-    for name, kind in public.items():
-        if isinstance(kind, type) and issubclass(kind, Estimator):
-            assert CLASSES[name] is kind
+    assert {name.partition(".")[0] for name in present_layout()} == HOMES.keys() - BASES
+    for package in (headwood, headwood.heads, headwood.mcmc, headwood.optimizers):
+        for name in package.__all__:
+            kind = getattr(package, name)
+            if isinstance(kind, type) and issubclass(kind, Estimator | Head | Configurable):
+                assert class_named(name) is kind
 
 
 def test_a_step_brings_files_and_pickles_up_to_date(monkeypatch, tmp_path):
     model = SAMPLES["trees_gappy"].fit()
-    rebuild, (tree, version) = model.__reduce__()
+    tree = Packer().pack(model)
     forest = tree["value"]["_forest"]
     forest["type"], forest["value"]["halves"] = "Wood", forest["value"].pop("weights") / 2
     (tmp_path / "old").write_bytes(file_of(tree))
+    model.note = [abs, (1, 2)]
+    rebuild, (root, version) = model.__reduce__()
+    _, own, state, parts = root[2]["_forest"]
+    state["halves"] = state.pop("weights") / 2
+    root[2]["_forest"] = ("Wood", own, state, parts)
 
     def step(node):
         if node["type"] == "Wood":
             node["type"], node["value"]["weights"] = "Forest", 2 * node["value"].pop("halves")
+        if node["type"] == "Schema":
+            assert node["value"]["names"]["type"] == "tuple"  # in both, as a file spells it
 
     with monkeypatch.context() as later_release:
         later_release.setattr(migrations, "STEPS", [*migrations.STEPS, step])
-        for twin in (load(tmp_path / "old"), rebuild(tree, version)):
+        for twin in (load(tmp_path / "old"), rebuild(root, version)):
             assert answers(twin, "gappy") == answers(model, "gappy")
+        assert twin.note == model.note
         newer = pickle.dumps(model)
     with pytest.raises(ValueError, match="Upgrade headwood"):
         pickle.loads(newer)
+
+
+@pytest.mark.parametrize("name", SAMPLES)
+def test_a_pickle_survives_a_step_that_changes_nothing(monkeypatch, name):
+    model = SAMPLES[name].fit()
+    data = pickle.dumps(model)
+    monkeypatch.setattr(migrations, "STEPS", [*migrations.STEPS, lambda node: None])
+    assert file_of(Packer().pack(pickle.loads(data))) == file_of(Packer().pack(model))
