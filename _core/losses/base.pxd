@@ -27,6 +27,7 @@ cdef class Loss:
     # What each loss defines. These ignore weights, and write anything in unknown cells.
     cdef void values(self, Block block, double* out) noexcept nogil
     cdef void derivatives(self, Block block, double* gradient, double* hessian) noexcept nogil
+    cdef void score(self, Block block, double* gradient, double* hessian) noexcept nogil
     cdef void guard_hessian(self, Block block, double* hessian) noexcept nogil
     cdef void conjugates(self, Block block, const double* dual, double* out) noexcept nogil
     cdef void ascend(self, Block block, const double* curvature, double* dual,

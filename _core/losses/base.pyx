@@ -19,6 +19,10 @@ cdef class Loss:
     cdef void derivatives(self, Block block, double* gradient, double* hessian) noexcept nogil:
         """Write the gradient and the diagonal of the hessian."""
 
+    cdef void score(self, Block block, double* gradient, double* hessian) noexcept nogil:
+        """Write the exact derivatives, for a loss whose `derivatives` steers the engines."""
+        self.derivatives(block, gradient, hessian)
+
     cdef void guard_hessian(self, Block block, double* hessian) noexcept nogil:
         """Raise the hessian where the loss is linear, so that a Newton step has a sane length."""
 
@@ -54,11 +58,11 @@ cdef class Loss:
         return row_sums(cells.base)
 
     def gradient_hessian(self, const double[:, ::1] y, const double[:, ::1] raw):
-        """Return the gradient and the diagonal of the hessian, both shaped like `raw`."""
+        """Return the exact gradient and the diagonal of the hessian, both shaped like `raw`."""
         cdef Block block = block_of(self, y, raw)
         cdef double[:, ::1] gradient = np.empty_like(raw), hessian = np.empty_like(raw)
         with nogil:
-            self.derivatives(block, &gradient[0, 0], &hessian[0, 0])
+            self.score(block, &gradient[0, 0], &hessian[0, 0])
             weigh(block, &gradient[0, 0])
             weigh(block, &hessian[0, 0])
         return gradient.base, hessian.base

@@ -17,7 +17,6 @@ cdef class Likelihood(Loss):
     cdef void row_score(self, const double* y, const double* raw, double* gradient,
                         double* information) noexcept nogil
 
-    cdef void score(self, Block block, double* gradient, double* information) noexcept nogil
     cdef void steer(self, Block block, double* gradient, double* hessian) noexcept nogil
 
 

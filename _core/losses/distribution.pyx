@@ -4,9 +4,7 @@ from libc.math cimport INFINITY, fabs, sqrt
 from libc.string cimport memset
 
 from headwood._core.elementary cimport clip
-from headwood._core.losses.base cimport block_of, n_cells, weigh
-
-import numpy as np
+from headwood._core.losses.base cimport n_cells
 
 cdef double WILD = 50  # times the information: no row pulls harder than this on a spread
 
@@ -56,16 +54,6 @@ cdef class Likelihood(Loss):
                 damp(gradient + k, hessian + k, n_rows, width)
             else:
                 temper(gradient + k, hessian + k, n_rows, width)
-
-    def gradient_hessian(self, const double[:, ::1] y, const double[:, ::1] raw):
-        """Return the exact gradient and the information, before any steering."""
-        cdef Block block = block_of(self, y, raw)
-        cdef double[:, ::1] gradient = np.empty_like(raw), information = np.empty_like(raw)
-        with nogil:
-            self.score(block, &gradient[0, 0], &information[0, 0])
-            weigh(block, &gradient[0, 0])
-            weigh(block, &information[0, 0])
-        return gradient.base, information.base
 
 
 cdef inline void confine(const double* raw, double* gradient, const double* information,
