@@ -4,10 +4,14 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass
+from functools import lru_cache
 from numbers import Integral, Real
+from types import NoneType
 from typing import Any, ClassVar
 
 import numpy as np
+
+CONSTANT_TYPES = frozenset({NoneType, bool, int, float, str})
 
 
 class ParameterError(ValueError, TypeError):
@@ -64,7 +68,7 @@ class Instance(Rule):
         return " or ".join([*kinds, *map(repr, self.also)])
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Number(Rule):
     """A finite number between two bounds (None for no bound), or a constant in `also`."""
 
@@ -120,8 +124,14 @@ def check_parameters(owner: object, rules: Mapping[str, Rule]) -> None:
     """Raise `ParameterError` for the first attribute of `owner` that breaks its rule."""
     for name, rule in rules.items():
         value = getattr(owner, name)
-        if not rule.accepts(value):
+        if not (_accepts(rule, value) if type(value) in CONSTANT_TYPES else rule.accepts(value)):
             raise ParameterError(
                 f"The {name!r} parameter of {type(owner).__name__} must be {rule.describe()}, "
                 f"got {value!r}."
             )
+
+
+@lru_cache(maxsize=1024, typed=True)
+def _accepts(rule: Rule, constant: object) -> bool:
+    """Remember verdicts, since fit after fit brings the same few values."""
+    return rule.accepts(constant)

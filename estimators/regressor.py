@@ -11,14 +11,18 @@ from sklearn.utils.metaestimators import available_if
 from .base import Estimator
 from .distributed import over_partitions, per_partition
 from .heads import DistributionHead, Head, RegressionHead, TweedieHead
+from .heads.base import as_columns, read_finite
 from .heads.calibration import USUAL_COVERAGE, CalibratedHead
 from .heads.classification import ClassificationHead
 from .heads.distributions.batch import Batch
+from .heads.metrics import r_squared
 from .heads.regression import RULES as REGRESSION_RULES
 from .heads.regression import TWEEDIE_POWERS
+from .heads.statistics import weighted_mean
 from .inputs import read_weights
 from .inputs.columns import read_floats
 from .parameters import Number, Rule
+from .reading import check_length
 from .typing import Features, Floats, Target, Weights
 
 Method = TypeVar("Method", bound=Callable[..., Any])
@@ -117,11 +121,17 @@ class Regressor(RegressorMixin, Estimator):
         float
         """
         head = getattr(self, "head_", None)
-        if not isinstance(head, CalibratedHead):
-            return float(super().score(X, y, sample_weight))  # type: ignore[no-untyped-call]
-        raw = self._predict_raw(X)
-        targets = self._encode(self._read_y(y), len(raw))
-        return head.errors(targets, raw, read_weights(sample_weight, len(raw)))["r2"]
+        if isinstance(head, CalibratedHead):
+            raw = self._predict_raw(X)
+            targets = self._encode(self._read_y(y), len(raw))
+            return head.errors(targets, raw, read_weights(sample_weight, len(raw)))["r2"]
+        # Any finite y can be scored, even one that the loss would refuse.
+        predicted, actual = as_columns(self.predict(X)), read_finite(self._read_y(y))
+        check_length(actual, len(predicted))
+        if (actual := as_columns(actual)).shape != predicted.shape:
+            raise ValueError(f"y has shape {actual.shape}, but predictions have {predicted.shape}.")
+        weights, errors = read_weights(sample_weight, len(actual)), predicted - actual
+        return r_squared(actual, weighted_mean(np.square(errors, out=errors), weights), weights)
 
     def __sklearn_tags__(self) -> Tags:
         tags: Tags = super().__sklearn_tags__()  # type: ignore[no-untyped-call]

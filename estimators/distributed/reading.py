@@ -12,12 +12,13 @@ from distributed import Future
 from scipy.sparse import issparse
 from sklearn.base import is_classifier
 
-from ..base import Estimator, check_length
+from ..base import Estimator
 from ..heads import Head
 from ..heads.classes import SingleLabelHead
 from ..heads.labels import read_labels
 from ..inputs import Labelled, Schema
 from ..inputs.sampling import MAX_SAMPLE
+from ..reading import check_length
 from ..typing import Array, Features, Floats, Target, Weights
 from .alignment import Given, Local, align, bundle
 from .cluster import Cluster

@@ -11,7 +11,7 @@ import numpy as np
 from sklearn.base import BaseEstimator
 
 from .._core.losses import SquaredError
-from ..base import SHARED_RULES, Estimator
+from ..base import Estimator
 from ..bayes.base import BayesianModel
 from ..boosting.base import BoostedTrees
 from ..boosting.forest import NODE_DTYPE, Forest
@@ -29,6 +29,7 @@ from ..online.training import History
 from ..online.weights import Method, WeightTable
 from ..optimizers.arrays import StepRule
 from ..parameters import Choice, Either, Flag, Instance, Integer, Number
+from ..reading import SHARED_RULES
 from ..scoring import Scorer
 from .expectations import Shaped, all_within, expect, require
 from .registry import is_listed

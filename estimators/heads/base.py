@@ -53,11 +53,7 @@ class Head(BaseEstimator):
 
     def encode(self, y: Target) -> Floats:
         """Check y, and turn it into the numbers that the loss takes."""
-        values = read_floats(y, "y")
-        if not np.isfinite(values).all():
-            row = np.argwhere(~np.isfinite(np.atleast_1d(values)))[0, 0]
-            raise ValueError(f"y contains NaN or infinity, first in row {row}.")
-        return values
+        return read_finite(y)
 
     def initial_raw(self, y: Floats, weights: Floats | None = None) -> Floats | float:
         """Return the raw score that training starts from: by default, the best constant."""
@@ -279,6 +275,15 @@ class CompiledHead(Head):
         self, targets: Floats, weights: Floats | None, offset: Floats | None
     ) -> Floats:
         raise NotImplementedError
+
+
+def read_finite(y: Target) -> Floats:
+    """Read y as numbers, none of which is missing or infinite."""
+    values = read_floats(y, "y")
+    if not np.isfinite(values).all():
+        row = np.argwhere(~np.isfinite(np.atleast_1d(values)))[0, 0]
+        raise ValueError(f"y contains NaN or infinity, first in row {row}.")
+    return values
 
 
 def as_columns(values: Array) -> Floats:

@@ -4,17 +4,17 @@ from collections.abc import Mapping
 from typing import Any, Self
 
 import numpy as np
-from scipy.special import log_softmax
 
 from .._core.losses import Loss, Softmax
-from ..inputs.columns import positions_of
+from ..inputs.columns import Categories
+from ..inputs.levels import positions_of
 from ..parameters import Number, check_parameters
-from ..typing import Array, Floats, Mask, Target
+from ..typing import Array, Floats, Integers, Mask, Target
 from .base import as_columns
-from .classification import RULES, ClassificationHead, ThresholdHead, indicator_matrix
+from .classification import RULES, ClassificationHead, ThresholdHead
 from .labels import Labels, read_labels
-from .links import log_sigmoid_pair, sigmoid_pair, softmax
-from .metrics import decision_metrics, macro_f1
+from .links import argmax, log_sigmoid_pair, sigmoid_pair, softmax
+from .metrics import decision_metrics, mean_f1
 from .statistics import prior_weight, weighted_mean, weighted_sum
 
 
@@ -28,14 +28,20 @@ class SingleLabelHead(ClassificationHead):
 
     def unseen(self, y: Target) -> Mask:
         """Mark the rows of a class that `fit` did not see."""
-        return np.isnan(self._codes(y))
+        classes = read_labels(y).classes
+        is_unseen: Mask = self._slots_of(classes) == len(self.classes_)
+        if is_unseen[classes.used()].any():
+            return is_unseen.take(classes.codes)
+        return np.zeros(len(classes.codes), dtype=bool)
 
     def class_weights(
         self, class_weight: str | Mapping[Any, float], y: Target, weights: Floats | None
     ) -> Floats:
         """Return a weight per class, from a dictionary or for "balanced" classes."""
         if isinstance(class_weight, str):
-            totals = np.bincount(self._slots(y), weights, len(self.classes_) + 1)[:-1]
+            found = read_labels(y).classes
+            by_level = np.bincount(found.codes, weights, len(found.levels))
+            totals = np.bincount(self._slots_of(found), by_level, len(self.classes_) + 1)[:-1]
             mean = float(totals.sum() / np.count_nonzero(totals))
             return mean / np.where(totals > 0, totals, np.inf)
         if not all(map(Number(0, None).accepts, class_weight.values())):
@@ -49,7 +55,7 @@ class SingleLabelHead(ClassificationHead):
 
     def spread(self, class_weights: Floats, y: Target) -> Floats:
         """Return the weight of each row's class, and zero for an unseen class."""
-        return np.append(class_weights, 0.0).take(self._slots(y))
+        return self._by_class(np.append(class_weights, 0.0), y)
 
     def _learn_classes(self, y: Target, weights: Floats | None) -> None:
         self.classes_ = find_classes(y, weights)
@@ -59,12 +65,15 @@ class SingleLabelHead(ClassificationHead):
                 f"rows of positive weight: {self.classes_.tolist()}."
             )
 
-    def _codes(self, y: Target) -> Array:
-        return read_labels(y).classes.recode(positions_of(self.classes_))
+    def _slots_of(self, classes: Categories) -> Integers:
+        """Return the class of each level, with one past the last for an unseen class."""
+        positions = classes.look_up(positions_of(self.classes_))[:-1]
+        return np.fmin(positions, len(self.classes_)).astype(np.intp)
 
-    def _slots(self, y: Target) -> Array:
-        """Return each row's class as an integer, with one past the last for an unseen class."""
-        return np.nan_to_num(self._codes(y), nan=len(self.classes_)).astype(np.intp)
+    def _by_class(self, values: Floats, y: Target) -> Floats:
+        """Give each row its class's entry in `values`, or the last if the class is unseen."""
+        classes = read_labels(y).classes
+        return values[self._slots_of(classes)].take(classes.codes)
 
 
 class BinaryHead(SingleLabelHead, ThresholdHead):
@@ -103,7 +112,10 @@ class BinaryHead(SingleLabelHead, ThresholdHead):
 
     def predict(self, raw: Floats) -> Array:
         """Return the class on each score's side of the threshold."""
-        return self.classes_.take(self._chosen(raw).ravel())
+        chosen, classes = self._chosen(raw).ravel(), self.classes_
+        if classes.dtype.kind in "biuf" and classes.tolist() == [0, 1]:
+            return chosen.astype(classes.dtype, copy=False)
+        return classes.take(chosen)
 
     def predict_proba(self, raw: Floats) -> Floats:
         """Return the probabilities of both classes."""
@@ -120,7 +132,7 @@ class BinaryHead(SingleLabelHead, ThresholdHead):
         return super().metrics(y, raw, weights) | decisions
 
     def _indicators(self, labels: Labels) -> Floats:
-        return np.equal(self._codes(labels), 1).astype(np.float64)
+        return self._by_class(np.array([0.0, 1.0, 0.0]), labels)
 
 
 class MultiClassHead(SingleLabelHead):
@@ -149,7 +161,7 @@ class MultiClassHead(SingleLabelHead):
 
     def predict(self, raw: Floats) -> Array:
         """Return the class of the highest score."""
-        return np.asarray(self.classes_.take(raw.argmax(axis=1)))
+        return self.classes_.take(argmax(raw))
 
     def predict_proba(self, raw: Floats) -> Floats:
         """Return the probability of each class."""
@@ -157,24 +169,33 @@ class MultiClassHead(SingleLabelHead):
 
     def predict_log_proba(self, raw: Floats) -> Floats:
         """Return the log probability of each class."""
-        return log_softmax(raw, axis=1)
+        return softmax(raw, in_logs=True)
 
     def correct(self, targets: Floats, raw: Floats) -> Mask:
         """Mark the rows whose class has the highest score."""
-        right: Mask = targets[np.arange(len(raw)), raw.argmax(axis=1)] == 1
+        right: Mask = targets.take(_cells(argmax(raw), raw.shape[1])) == 1
         return right
 
     def metrics(self, y: Floats, raw: Floats, weights: Floats | None = None) -> dict[str, float]:
         """Return "loss", "accuracy" and "macro_f1"."""
-        chosen = raw.argmax(axis=1)[:, np.newaxis] == np.arange(raw.shape[1])
+        n_classes, actual, chosen = raw.shape[1], argmax(y), argmax(raw)
+        has_class = y.take(_cells(actual, n_classes)) == 1
+        right = has_class & (actual == chosen)
+        weights = np.ones(len(y)) if weights is None else weights
+        hits = np.bincount(actual, right * weights, n_classes)
+        sizes = np.bincount(actual, has_class * weights, n_classes)
+        sizes += np.bincount(chosen, weights, n_classes)
         return super().metrics(y, raw, weights) | {
-            "accuracy": float(weighted_mean(self.correct(y, raw), weights)),
-            "macro_f1": macro_f1(y, chosen, weights),
+            "accuracy": float(weighted_mean(right, weights)),
+            "macro_f1": mean_f1(hits, sizes),
         }
 
     def _indicators(self, labels: Labels) -> Floats:
-        codes = self._codes(labels)
-        return indicator_matrix(np.arange(len(codes)), codes, (len(codes), self.n_outputs_))
+        classes, width = labels.classes, self.n_outputs_
+        slots = self._slots_of(classes).take(classes.codes)
+        targets = np.zeros((len(slots), width))
+        targets.ravel()[_cells(np.minimum(slots, width - 1), width)] = slots < width
+        return targets
 
     def _core_loss(self) -> Loss:
         return Softmax() if self.has_probabilities else super()._core_loss()
@@ -194,3 +215,8 @@ def find_classes(y: Target, weights: Floats | None) -> Array:
     """Return the sorted classes of the rows of positive weight."""
     classes = read_labels(y).classes
     return np.sort(classes.levels[classes.used(None if weights is None else weights > 0)])
+
+
+def _cells(columns: Integers, width: int) -> Integers:
+    """Return where one cell of each row lies in a flattened matrix."""
+    return np.arange(0, len(columns) * width, width) + columns

@@ -18,6 +18,7 @@ LOSSES: dict[str, type[Loss]] = {
     "squared_hinge": SquaredHinge,
 }
 RULES = {"loss": Choice(*LOSSES)}
+THRESHOLD_RULES = RULES | {"threshold": Number(0, 1, open_low=True, open_high=True, also=("f1",))}
 
 
 class ClassificationHead(CompiledHead):
@@ -102,12 +103,13 @@ class ThresholdHead(ClassificationHead):
 
     def correct(self, targets: Floats, raw: Floats) -> Mask:
         """Mark the rows whose known cells are all predicted right."""
-        right: Mask = np.all((self._chosen(raw) == targets) | np.isnan(targets), axis=1)
+        chosen = self._chosen(raw)
+        wrong = (chosen & (targets == 0)) | (~chosen & (targets == 1))
+        right: Mask = ~wrong.any(axis=1)
         return right
 
     def _start_thresholds(self) -> None:
-        rule = Number(0, 1, open_low=True, open_high=True, also=("f1",))
-        check_parameters(self, RULES | {"threshold": rule})
+        check_parameters(self, THRESHOLD_RULES)
         threshold = 0.5 if isinstance(self.threshold, str) else self.threshold
         if threshold != 0.5 and not self.has_probabilities:
             raise ValueError(
@@ -123,11 +125,3 @@ class ThresholdHead(ClassificationHead):
 
     def _chosen(self, raw: Floats) -> Mask:
         return raw > self._cutoffs
-
-
-def indicator_matrix(rows: Array, columns: Array, shape: tuple[int, int]) -> Floats:
-    """Return zeros with a 1 at each row and column, skipping the columns that are NaN."""
-    seen = ~np.isnan(columns)
-    matrix = np.zeros(shape)
-    matrix[rows[seen], columns[seen].astype(np.intp)] = 1.0
-    return matrix

@@ -16,11 +16,11 @@ from ..inputs.columns import (
     Categories,
     as_array,
     check_real,
-    factorize,
     is_missing,
     read_column,
 )
-from ..inputs.frames import column_labels, is_frame
+from ..inputs.frames import coded_strings, column_labels, is_frame
+from ..inputs.levels import factorize
 from ..inputs.sparse import read_sparse
 from ..typing import Array, Integers, Target
 
@@ -37,11 +37,14 @@ class Labels:
         y as a collection of tags per row.
     original : object
         What the user passed.
+    coded : Categories or None
+        The classes, if y came with codes of its own.
     """
 
     array: Any
     rows: list[Collection[Any]] | None
     original: Target
+    coded: Categories | None = None
 
     def __len__(self) -> int:
         return int(self.array.shape[0]) if self.rows is None else len(self.rows)
@@ -70,7 +73,7 @@ class Labels:
                 "y has several labels per row, but this head takes one class per row. "
                 "MultiLabelHead takes several."
             )
-        return _read_classes(self.dense()[:, 0])
+        return self.coded or _read_classes(self.dense()[:, 0])
 
     @cached_property
     def tags(self) -> tuple[Integers, Categories]:
@@ -90,6 +93,8 @@ def read_labels(y: Target) -> Labels:
         return y
     if issparse(y):
         return _read_sparse_labels(y)
+    if (coded := coded_strings(y)) is not None and coded.codes.min(initial=0) >= 0:
+        return Labels(coded.levels.take(coded.codes)[:, np.newaxis], None, y, coded)
     items = y if isinstance(y, list | tuple) else _unpack(y)
     is_flat = isinstance(items, np.ndarray) and (items.dtype != object or items.ndim != 1)
     if not is_flat and any(map(_is_collection, set(map(type, items)))):

@@ -1,69 +1,64 @@
-"""From raw scores to probabilities.
-
-NumPy's vectorised exp is several times quicker than SciPy's expit and softmax, which matters
-beside a fast predictor. A row's result never depends on the other rows in the call.
-"""
+"""From raw scores to probabilities and classes, at a cost that suits a fast predictor."""
 
 import numpy as np
-from scipy.special import softmax as careful_softmax
 
-from ..typing import Floats
+from .._core.losses import links
+from ..typing import Array, Floats, Integers
 
 MAX_EXPONENT = 600.0  # far enough from overflow to add many such terms
 MAX_LOGIT = 36.0  # the sigmoid of anything much larger rounds to 1
+MANY_CLASSES = 32  # from which NumPy's search along a row pays for its start
 
 
 def sigmoid(raw: Floats) -> Floats:
     """Return probabilities strictly between 0 and 1."""
-    exponents = np.negative(raw)
-    return _invert_odds(np.maximum(exponents, -MAX_LOGIT, out=exponents))
+    chances = np.empty(np.shape(raw))
+    links.sigmoid(_plain(raw), chances, -MAX_EXPONENT, MAX_LOGIT)
+    return chances
 
 
 def sigmoid_pair(raw: Floats) -> Floats:
     """Return both classes' probabilities. Neither is 1 minus the other, so small ones are exact."""
-    exponents = np.empty((len(raw), 2))
-    exponents[:, 0] = raw
-    np.negative(raw, out=exponents[:, 1])
-    return _invert_odds(exponents)
+    chances = np.empty((raw.size, 2))
+    links.sigmoid_pair(_plain(raw), chances, MAX_EXPONENT)
+    return chances
 
 
 def log_sigmoid(raw: Floats) -> Floats:
     """Return log probabilities, which stay exact where the probabilities would underflow."""
-    logs: Floats = np.minimum(raw, 0.0)
-    logs -= _log_tail(raw)
+    logs = np.empty(raw.shape)
+    links.log_sigmoid(_plain(raw), logs)
     return logs
 
 
 def log_sigmoid_pair(raw: Floats) -> Floats:
     """Return both classes' log probabilities."""
-    logs, tail = np.empty((len(raw), 2)), _log_tail(raw)
-    np.subtract(np.minimum(raw, 0.0), tail, out=logs[:, 1])
-    tail += np.maximum(raw, 0.0)
-    np.negative(tail, out=logs[:, 0])
+    logs = np.empty((raw.size, 2))
+    links.log_sigmoid_pair(_plain(raw), logs)
     return logs
 
 
-def softmax(raw: Floats) -> Floats:
-    """Return each row's class probabilities. Only extreme rows pay for finding their maximum."""
-    shares = np.minimum(raw, MAX_EXPONENT)
-    np.exp(shares, out=shares)
-    totals = np.einsum("ij->i", shares)
-    extreme = (totals < 1e-20) | (totals > 1e200)
-    if np.count_nonzero(extreme):
-        shares[extreme], totals[extreme] = careful_softmax(raw[extreme], axis=1), 1.0
-    shares /= totals[:, np.newaxis]
-    return shares
+def softmax(raw: Floats, *, in_logs: bool = False) -> Floats:
+    """Return each row's class probabilities, or their logarithms."""
+    answers = np.empty(raw.shape)
+    links.softmax(_rows(raw), answers, in_logs)
+    return answers
 
 
-def _log_tail(raw: Floats) -> Floats:
-    """Return log(1 + exp(-abs(raw)))."""
-    tail = np.copysign(raw, -1.0)
-    return np.log1p(np.exp(tail, out=tail), out=tail)
+def argmax(raw: Floats) -> Integers:
+    """Return the first class of the highest score in each row."""
+    scores, positions = _rows(raw), np.empty(len(raw), np.intp)
+    if scores.shape[1] >= MANY_CLASSES:
+        return scores.argmax(axis=1, out=positions)
+    links.argmax(scores, positions)
+    return positions
 
 
-def _invert_odds(exponents: Floats) -> Floats:
-    """Overwrite each x with 1 / (1 + exp(x))."""
-    np.minimum(exponents, MAX_EXPONENT, out=exponents)
-    np.exp(exponents, out=exponents)
-    exponents += 1.0
-    return np.reciprocal(exponents, out=exponents)
+def _plain(raw: Array) -> Floats:
+    return np.ascontiguousarray(raw, np.float64)
+
+
+def _rows(raw: Array) -> Floats:
+    if raw.ndim != 2 or not raw.shape[1]:
+        raise ValueError(f"Raw scores must have a column per class, got shape {raw.shape}.")
+    return _plain(raw)

@@ -1,7 +1,8 @@
 """The figures that `evaluate` reports. One that the rows at hand do not define is NaN."""
 
+from typing import Literal
+
 import numpy as np
-from sklearn.metrics import average_precision_score, r2_score, roc_auc_score
 
 from ..typing import Array, Floats, Mask
 from .statistics import weighted_mean, weighted_sum
@@ -10,47 +11,88 @@ from .statistics import weighted_mean, weighted_sum
 def regression_metrics(y: Floats, predicted: Floats, weights: Floats | None) -> dict[str, float]:
     """Return errors averaged over the columns."""
     errors = predicted - y
-    defined = len(y) > 1 and np.isfinite(errors).all()
+    squared = weighted_mean(errors**2, weights)
     return {
-        "rmse": float(np.sqrt(weighted_mean(errors**2, weights)).mean()),
+        "rmse": float(np.sqrt(squared).mean()),
         "mae": float(weighted_mean(np.abs(errors), weights).mean()),
-        "r2": float(r2_score(y, predicted, sample_weight=weights)) if defined else np.nan,
+        "r2": r_squared(y, squared, weights),
     }
+
+
+def r_squared(y: Floats, squared_errors: Floats, weights: Floats | None) -> float:
+    """Return R² from each column's mean squared error. A constant column scores 1 or 0."""
+    if len(y) < 2 or not np.isfinite(squared_errors).all():
+        return np.nan
+    deviations = y - weighted_mean(y, weights)
+    variances = weighted_mean(np.square(deviations, out=deviations), weights)
+    unexplained = np.where(variances > 0, _ratio(squared_errors, variances), squared_errors > 0)
+    return 1 - float(unexplained.mean())
 
 
 def decision_metrics(
     targets: Floats, raw: Floats, chosen: Mask, weights: Floats | None
 ) -> dict[str, float]:
     """Return the figures of yes-or-no decisions, pooled over all known cells."""
-    known = ~np.isnan(targets)
-    cell_weights = None
-    if weights is not None:
-        cell_weights = np.broadcast_to(weights[:, np.newaxis], targets.shape)[known]
-    actual, scores, chosen = targets[known] == 1, raw[known], chosen[known]
-    hits, n_actual, n_chosen, n_agreed, total = (
-        float(weighted_sum(cells, cell_weights))
-        for cells in (actual & chosen, actual, chosen, actual == chosen, np.ones_like(actual))
-    )
-    roc_auc = average_precision = np.nan
-    if n_actual > 0 and weighted_sum(~actual, cell_weights) > 0:
-        roc_auc = roc_auc_score(actual, scores, sample_weight=cell_weights)
-        average_precision = average_precision_score(actual, scores, sample_weight=cell_weights)
+    if weights is not None and weights.min() == weights.max():
+        weights = None
+    yes, no = (_Ranking(raw, targets == answer, weights) for answer in (1, 0))
+    hits, false_alarms = (_weight_of(chosen & (targets == answer), weights) for answer in (1, 0))
+    total = yes.weight + no.weight
+    roc_auc, average_precision = _areas(yes, no) if yes.weight and no.weight else (np.nan, np.nan)
     return {
-        "accuracy": n_agreed / total if total else np.nan,
-        "precision": float(_ratio(hits, n_chosen)),
-        "recall": float(_ratio(hits, n_actual)),
-        "f1": float(_ratio(2 * hits, n_actual + n_chosen)),
-        "roc_auc": float(roc_auc),
-        "average_precision": float(average_precision),
+        "accuracy": _weight_of(chosen == targets, weights) / total if total else np.nan,
+        "precision": float(_ratio(hits, hits + false_alarms)),
+        "recall": float(_ratio(hits, yes.weight)),
+        "f1": float(_ratio(2 * hits, yes.weight + hits + false_alarms)),
+        "roc_auc": roc_auc,
+        "average_precision": average_precision,
     }
 
 
+class _Ranking:
+    """The sorted scores of some cells, without those of weight zero."""
+
+    def __init__(self, raw: Floats, cells: Mask, weights: Floats | None) -> None:
+        self.weight = _weight_of(cells, weights)
+        self.weights: Floats | None = None
+        if weights is None:
+            self.scores = np.sort(raw.compress(cells.ravel()))
+            return
+        places = np.flatnonzero(cells & (weights > 0)[:, np.newaxis])
+        places = places[np.argsort(raw.take(places))]
+        self.scores, self.weights = raw.take(places), weights[places // raw.shape[1]]
+        self._tails = np.append(np.cumsum(self.weights[::-1])[::-1], 0.0)
+
+    def beyond(self, limits: Floats, side: Literal["left", "right"]) -> Array:
+        """Return the weight of the scores from each limit up ("left"), or above it ("right")."""
+        places = np.searchsorted(self.scores, limits, side)
+        return len(self.scores) - places if self.weights is None else self._tails[places]
+
+
+def _areas(yes: _Ranking, no: _Ranking) -> tuple[float, float]:
+    """Return the ROC AUC and the average precision, which are both means over the positives."""
+    hits, false_alarms = yes.beyond(yes.scores, "left"), no.beyond(yes.scores, "left")
+    outranking = (false_alarms + no.beyond(yes.scores, "right")) / 2  # a tie counts half
+    return (
+        float(np.clip(1 - weighted_mean(outranking, yes.weights) / no.weight, 0, 1)),
+        float(min(weighted_mean(hits / (hits + false_alarms), yes.weights), 1)),
+    )
+
+
+def _weight_of(cells: Mask, weights: Floats | None) -> float:
+    return float(np.count_nonzero(cells) if weights is None else weighted_sum(cells, weights).sum())
+
+
 def macro_f1(targets: Floats, chosen: Mask, weights: Floats | None) -> float:
-    """Return the mean F1 score of the labels that occur or are predicted."""
+    """Return the mean F1 score of a label matrix, over its known cells."""
     actual, chosen = targets == 1, chosen & ~np.isnan(targets)
     sizes = weighted_sum(actual, weights) + weighted_sum(chosen, weights)
-    scores = _ratio(2 * weighted_sum(actual & chosen, weights), sizes)
-    return float(_ratio(scores.sum(), int(np.count_nonzero(sizes))))
+    return mean_f1(weighted_sum(actual & chosen, weights), sizes)
+
+
+def mean_f1(hits: Array, sizes: Array) -> float:
+    """Average over the labels whose size, the weight that has or is given them, is not zero."""
+    return float(_ratio(_ratio(2 * hits, sizes).sum(), int(np.count_nonzero(sizes))))
 
 
 def best_f1_cutoff(y: Floats, raw: Floats, weights: Floats | None) -> float | None:

@@ -7,10 +7,11 @@ from typing import Any, Literal, Self
 import numpy as np
 from scipy.sparse import csr_array, csr_matrix, spmatrix
 
-from ..inputs.columns import positions_of, read_column, read_floats
+from ..inputs.columns import read_column, read_floats
+from ..inputs.levels import positions_of
 from ..typing import Array, Floats, Mask, Target
 from .base import as_columns
-from .classification import ThresholdHead, indicator_matrix
+from .classification import ThresholdHead
 from .labels import Labels, read_labels
 from .links import log_sigmoid, sigmoid
 from .metrics import decision_metrics, macro_f1
@@ -129,8 +130,10 @@ class MultiLabelHead(ThresholdHead):
     def _indicators(self, labels: Labels) -> Floats:
         if not self._holds_tags(labels, self._n_ids()):
             return self._encode_matrix(labels)
-        shape = (len(labels), self.n_outputs_)
-        return indicator_matrix(labels.tags[0], self._tag_columns(labels), shape)
+        rows, columns = labels.tags[0], self._tag_columns(labels)
+        seen, targets = ~np.isnan(columns), np.zeros((len(labels), self.n_outputs_))
+        targets[rows[seen], columns[seen].astype(np.intp)] = 1.0
+        return targets
 
     def _n_ids(self) -> int | None:
         """Return the number of labels if y is expected to hold ids, or allowed to."""

@@ -18,6 +18,8 @@ def weighted_mean(values: Array, weights: Floats | None) -> Any:
 
 def weighted_sum(values: Array, weights: Floats | None) -> Any:
     """Add up rows. BLAS is avoided, since its rounding depends on its thread count."""
+    if weights is None and values.dtype == bool and values.size == len(values):
+        return np.full(values.shape[1:], np.count_nonzero(values), np.float64)[()]
     if weights is None:
         return np.einsum("i...->...", values, dtype=np.float64)
     return np.einsum("i,i...->...", weights, values)

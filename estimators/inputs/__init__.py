@@ -1,6 +1,7 @@
 """The one door for X and sample weights: whatever users hold goes in, checked floats come out."""
 
-from .schema import Schema, learn_schema
+from .learning import learn_schema
+from .schema import Schema
 from .table import Labelled, Table
 from .weights import read_weights
 

@@ -1,20 +1,24 @@
 """One column of any dtype, read into `Numbers` or `Categories`."""
 
 import datetime
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from decimal import Decimal
+from itertools import repeat
+from math import nan
 from numbers import Integral, Real
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
 from ..typing import Array, Floats, Mask
+from .levels import factorize
 
 Kind: TypeAlias = Literal["numbers", "datetimes", "durations", "strings"]
 
 FLOAT_TYPES = (np.dtype(np.float32), np.dtype(np.float64))
 NUMBER_TYPES = (Real, Decimal, np.bool_)
 LARGEST_EXACT_INTEGER = 2**53
+FEW_LEVELS = 64  # which are looked up sooner than the unused ones are found
 TICKS_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9, "ps": 10**12}
 
 
@@ -64,6 +68,7 @@ class Categories:
     levels: Array
     codes: Array
     kind: Kind
+    _used: Mask | None = field(default=None, init=False)
 
     def is_empty(self) -> bool:
         """Tell whether every value is missing."""
@@ -71,20 +76,24 @@ class Categories:
 
     def used(self, rows: Mask | None = None) -> Mask:
         """Mark the levels that occur in the given rows."""
-        marks = np.zeros(len(self.levels) + 1, dtype=bool)
-        codes = self.codes if rows is None else self.codes[rows]
-        marks[codes[:1024]] = True  # which mostly settles it, if the levels are few
-        if len(codes) > 1024 and not marks[:-1].all():
-            marks[codes] = True
-        return marks[:-1]
+        if rows is not None:
+            return _occurring(self.codes[rows], len(self.levels))
+        if self._used is None:
+            self._used = _occurring(self.codes, len(self.levels))
+        return self._used
 
     def recode(self, positions: dict[Any, int]) -> Array:
         """Return each row's entry in `positions` as a float, and NaN if it has none."""
-        used = np.flatnonzero(self.used())
+        return self.look_up(positions).take(self.codes)
+
+    def look_up(self, positions: dict[Any, int]) -> Array:
+        """Return what `recode` gives for each level that is used, and last for a gap."""
         dtype = np.float32 if len(positions) <= 2**24 else np.float64
-        table = np.full(len(self.levels) + 1, np.nan, dtype=dtype)  # a gap takes the last
-        table[used] = [positions.get(level, np.nan) for level in self.levels[used].tolist()]
-        return table.take(self.codes)
+        if len(self.levels) <= FEW_LEVELS:
+            return np.array([*map(positions.get, self.levels.tolist(), repeat(nan)), nan], dtype)
+        used, table = self.used(), np.full(len(self.levels) + 1, nan, dtype)
+        table[:-1][used] = [*map(positions.get, self.levels[used].tolist(), repeat(nan))]
+        return table
 
     def as_numbers(self) -> Numbers:
         if not len(self.levels):
@@ -190,34 +199,12 @@ def is_missing(item: Any) -> bool:
         return True
 
 
-def factorize(values: Array) -> tuple[Array, Array]:
-    """Return distinct levels, some perhaps unused, and each value's position among them.
-
-    NaN in a float array gets position -1. Among objects, gaps are levels like any other.
-    """
-    if values.dtype.kind in "OSTU":  # hashing is far quicker than sorting these
-        items = values.tolist()
-        positions = {item: position for position, item in enumerate(dict.fromkeys(items))}
-        levels = np.fromiter(positions, dtype=object, count=len(positions))
-        return levels, np.fromiter(map(positions.__getitem__, items), np.intp, len(items))
-    gaps = np.isnan(values) if values.dtype.kind == "f" else None
-    if gaps is not None and gaps.any():
-        codes = np.full(len(values), -1)
-        levels, codes[~gaps] = factorize(values[~gaps])
-        return levels, codes
-    if values.dtype.kind in "biuf" and len(values):
-        high = values.max().item()
-        if values.min() >= 0 and high < min(len(values), 2**24) and values.dtype != np.float16:
-            codes = values.astype(np.intp, copy=False)
-            if values.dtype.kind != "f" or (codes == values).all():  # they are their own codes
-                return np.arange(int(high) + 1).astype(values.dtype), codes
-    levels = np.unique(values)
-    return levels, np.searchsorted(levels, values)
-
-
-def positions_of(levels: Array) -> dict[Any, int]:
-    """Map each level to its position. Levels then match by value: 1, 1.0 and True are one."""
-    return {level: position for position, level in enumerate(levels.tolist())}
+def _occurring(codes: Array, n_levels: int) -> Mask:
+    marks = np.zeros(n_levels + 1, dtype=bool)  # a gap takes the last
+    marks[codes[:1024]] = True  # which mostly settles it, if the levels are few
+    if len(codes) > 1024 and not marks[:-1].all():
+        marks[codes.astype(np.intp, copy=False)] = True
+    return marks[:-1]
 
 
 def _read_objects(items: list[Any], codes: Array, name: str) -> Categories:

@@ -9,10 +9,23 @@ from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
-from narwhals.dependencies import is_into_dataframe, is_pandas_dataframe, is_polars_dataframe
+from narwhals.dependencies import (
+    get_polars,
+    is_into_dataframe,
+    is_pandas_dataframe,
+    is_pandas_series,
+    is_polars_dataframe,
+    is_polars_series,
+)
 from scipy.sparse import issparse
 
-from .columns import Column, Numbers, read_categorical, read_column
+from .._core.distinct import number_objects
+from ..typing import Array
+from .blocks import arrow_strings, blocks_of, is_categorical, items_of, only_block
+from .columns import Categories, Column, Numbers, read_categorical, read_column
+
+NUMPY_WHOLES = {"Boolean", *(f"{sign}Int{bits}" for sign in ("", "U") for bits in (8, 16, 32, 64))}
+SHORT_COLUMN = 1000  # rows, which are copied sooner than polars is asked a question about them
 
 
 def is_frame(X: object) -> bool:
@@ -25,14 +38,13 @@ def is_frame(X: object) -> bool:
 def column_labels(frame: Any) -> list[Any]:
     """Return the labels of the columns, which in pandas need not be strings."""
     if is_pandas_dataframe(frame):
-        return list(frame.columns.tolist())
+        return items_of(frame.columns)
     return frame.columns if is_polars_dataframe(frame) else _wrap(frame).columns
 
 
-def column_names(frame: Any) -> tuple[str, ...] | None:
+def column_names(labels: list[Any]) -> tuple[str, ...] | None:
     """Return the labels of the columns if they are strings, and None if none is."""
-    labels = column_labels(frame)
-    are_strings = [isinstance(label, str) for label in labels]
+    are_strings = [issubclass(kind, str) for kind in set(map(type, labels))]
     if not any(are_strings):
         return None
     if not all(are_strings):
@@ -46,11 +58,23 @@ def column_names(frame: Any) -> tuple[str, ...] | None:
     return tuple(map(str, labels))
 
 
+def as_matrix(frame: Any) -> Array | None:
+    """Return a frame of numbers of one type as a 2-D array, if that is quicker than by columns."""
+    if is_pandas_dataframe(frame):
+        return only_block(frame)
+    if is_polars_dataframe(frame) and 0 < len(frame) <= SHORT_COLUMN:
+        polars = get_polars()
+        if set(map(type, frame.dtypes)) in ({polars.Float64}, {polars.Float32}):
+            return frame.to_numpy()
+    return None
+
+
 def frame_columns(frame: Any) -> Iterator[Column]:
     """Read the columns one at a time, sharing their memory where they hold plain floats."""
     if is_pandas_dataframe(frame):
-        for label, native in frame.items():
-            yield _read_pandas(native, f"column {label!r} of X")
+        places = {j: (values, k) for js, values in blocks_of(frame) for k, j in enumerate(js)}
+        for j, label in enumerate(column_labels(frame)):
+            yield read_block(frame, j, *places[j], f"column {label!r} of X")
     elif is_polars_dataframe(frame):
         for series in frame.get_columns():
             yield _read_polars(series, f"column {series.name!r} of X")
@@ -58,6 +82,32 @@ def frame_columns(frame: Any) -> Iterator[Column]:
         wrapped = _wrap(frame)
         for label in wrapped.columns:
             yield _read_series(wrapped[label], f"column {label!r} of X")
+
+
+def read_block(frame: Any, position: int, values: Any, row: int, name: str) -> Column:
+    """Read the column of a pandas frame that is this row of a block's values."""
+    if type(values) is np.ndarray:
+        return read_column(values[row], name)
+    return _read_coded(values, name) or _read_pandas(frame.iloc[:, position], name)
+
+
+def read_levels(index: Any, codes: Array, name: str) -> Categories:
+    """Read a pandas categorical, given its categories and its codes."""
+    if (strings := arrow_strings(index)) is None:
+        return read_categorical(index.to_numpy(), codes, name)
+    return Categories(strings.to_numpy(), codes, "strings")
+
+
+def coded_strings(series: Any) -> Categories | None:
+    """Read a series of strings by its library's own codes. Anything else gives None."""
+    column: Column | None = None
+    if is_pandas_series(series):
+        values = series.array
+        if not is_categorical(values) or values.categories.inferred_type == "string":
+            column = _read_coded(values, "y")
+    elif is_polars_series(series) and _holds_strings(series):
+        column = _read_polars(series, "y")
+    return column if isinstance(column, Categories) else None
 
 
 def _wrap(frame: Any) -> nw.DataFrame[Any]:
@@ -70,11 +120,20 @@ def _wrap_series(native: Any) -> nw.Series[Any]:
     return wrapped
 
 
+def _read_coded(values: Any, name: str) -> Categories | None:
+    """Read one of pandas' arrays, if it is a categorical or has Arrow's strings."""
+    if is_categorical(values):
+        return read_levels(values.categories, values.codes, name)
+    if (strings := arrow_strings(values)) is None:
+        return None
+    coded = strings.dictionary_encode().combine_chunks()
+    codes = coded.indices.fill_null(-1) if coded.null_count else coded.indices
+    return Categories(coded.dictionary.to_numpy(zero_copy_only=False), codes.to_numpy(), "strings")
+
+
 def _read_pandas(native: Any, name: str) -> Column:
     if isinstance(native.dtype, np.dtype):
         return read_column(native.to_numpy(), name)
-    if native.dtype.name == "category":
-        return read_categorical(native.array.categories.to_numpy(), native.array.codes, name)
     if native.dtype.name.startswith("period"):
         return read_column(native.dt.to_timestamp().to_numpy(), name)
     series = _wrap_series(native)
@@ -86,10 +145,28 @@ def _read_pandas(native: Any, name: str) -> Column:
     return _read_series(series, name)
 
 
+def _holds_strings(series: Any) -> bool:
+    polars = get_polars()
+    return type(series.dtype) in (polars.String, polars.Categorical, polars.Enum)
+
+
 def _read_polars(native: Any, name: str) -> Column:
-    if native.dtype.is_float():
-        return read_column(native.to_numpy(), name)
-    return _read_series(_wrap_series(native), name)
+    polars, dtype = get_polars(), native.dtype
+    is_whole = type(dtype).__name__ in NUMPY_WHOLES
+    if dtype.is_float() or (is_whole and not native.null_count()):
+        return Numbers(native.to_numpy())
+    if not _holds_strings(native):
+        return _read_series(_wrap_series(native), name)
+    if len(native) <= SHORT_COLUMN:
+        levels, codes = number_objects(native.to_list())
+        return read_categorical(np.array(levels, dtype=object), codes, name)
+    if type(dtype) is not polars.Enum:
+        native = native.cast(polars.Enum(native.unique().drop_nulls().cast(polars.String)))
+    positions = native.to_physical()
+    if positions.null_count():
+        positions = positions.cast(polars.Int64).fill_null(-1)
+    codes = positions.to_numpy().astype(np.intp, copy=False)
+    return Categories(native.dtype.categories.to_numpy(), codes, "strings")
 
 
 def _read_series(series: nw.Series[Any], name: str) -> Column:

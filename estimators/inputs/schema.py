@@ -7,22 +7,18 @@ from types import NoneType
 from typing import Any
 
 import numpy as np
+from narwhals.dependencies import is_pandas_dataframe
 
 from .._core.one_row import OneRow
 from ..record import Record
 from ..typing import Array, Features, Floats, Mask, Weights
-from .columns import (
-    FLOAT_TYPES,
-    Categories,
-    Column,
-    Kind,
-    Numbers,
-    exceeds_floats,
-    positions_of,
-)
-from .names import check_names, find_categoricals, find_column
+from .blocks import blocks_of, holds_numbers, is_categorical
+from .columns import FLOAT_TYPES, Column, Kind, Numbers, as_floats
+from .frames import read_block, read_levels
+from .levels import positions_of
+from .names import check_names
 from .short import short_rows
-from .source import Source, open_source
+from .source import open_source
 from .sparse import CSR_TYPES, ready_csr
 from .table import Table, Values
 from .weights import read_weights
@@ -63,12 +59,12 @@ class Schema(Record):
         kind = type(X)
         if kind is np.ndarray:
             if X.shape[1:] == self._bare_shape and X.dtype in FLOAT_TYPES and X.flags.aligned:
-                return self._table(X, len(X))
+                return self.table(X, len(X))
         elif kind in CSR_TYPES:
             if self._bare_shape and (matrix := ready_csr(X, self.n_columns)) is not None:
-                return self._table(matrix, len(matrix.indptr) - 1)
+                return self.table(matrix, len(matrix.indptr) - 1)
         elif (cells := self._read_few_rows(X)) is not None:
-            return self._table(cells, len(cells))
+            return self.table(cells, len(cells))
         source = open_source(X)
         check_names(self.names, source.names)
         if source.n_columns != self.n_columns:
@@ -76,10 +72,12 @@ class Schema(Record):
                 f"X has {source.n_columns} features, but headwood is expecting {self.n_columns} "
                 "features as input, as many as at fit."
             )
-        if source.is_numeric and self._is_plain:
-            return self._table(source.whole(), source.n_rows)
+        if source.is_numeric and not self._special:
+            return self.table(source.whole(), source.n_rows)
+        if is_pandas_dataframe(source.data):
+            return self.table(self._read_blocks(source.data), source.n_rows)
         columns = [self._encode(j, column) for j, column in enumerate(source.columns())]
-        return self._table(columns, source.n_rows)
+        return self.table(columns, source.n_rows)
 
     def read_and_grow(self, X: Features, sample_weight: Weights) -> tuple["Schema", Table]:
         """Read X under a schema that has its new levels too: this one, if it brings none."""
@@ -92,7 +90,7 @@ class Schema(Record):
         for j, column in enumerate(open_source(X).columns()):
             if j not in gapped:
                 continue
-            found, _ = _learn_levels(column, None if weights is None else weights > 0)
+            found, _ = learn_levels(column, None if weights is None else weights > 0)
             if len(added := self.unknown(j, found)):
                 levels[j] = _merge_sorted(levels[j], added)
                 kinds[j] = column.kind  # a column of gaps alone had none
@@ -101,6 +99,19 @@ class Schema(Record):
         kinds = {j: kind for j, kind in kinds.items() if kind != "numbers"}
         grown = replace(self, levels=levels, kinds=kinds)
         return grown, grown.read(X)
+
+    def table(self, values: Values, n_rows: int) -> Table:
+        """Wrap numbers that are read, and check the offset among them."""
+        position = self.offset_position
+        if position is None:
+            return Table(values, n_rows, self.n_columns)
+        offset = np.ascontiguousarray(_take_column(values, position), dtype=np.float64)
+        if not np.isfinite(offset).all():
+            raise ValueError(
+                f"offset_column ({self.describe(position)}) contains NaN or infinity, "
+                f"first in row {np.isfinite(offset).argmin()}."
+            )
+        return Table(values, n_rows, self.n_columns, offset)
 
     def unknown(self, position: int, levels: Array) -> Array:
         """Return those of some levels that a categorical column does not have."""
@@ -127,8 +138,14 @@ class Schema(Record):
         return OneRow(self.n_columns, widths, skipped)
 
     @cached_property
-    def _is_plain(self) -> bool:
-        return not (self.levels or self.kinds or self.origins)
+    def _special(self) -> frozenset[int]:
+        """The columns that are anything but plain numbers."""
+        return frozenset({*self.levels, *self.kinds, *self.origins})
+
+    @cached_property
+    def _last_tables(self) -> dict[int, tuple[Any, Array | None]]:
+        """The categories last seen in each column, and their codes. A frame's parts share them."""
+        return {}
 
     @cached_property
     def _codes(self) -> dict[int, dict[Any, int]]:
@@ -137,7 +154,7 @@ class Schema(Record):
     @cached_property
     def _bare_shape(self) -> tuple[int] | None:
         """The shape of a row, if unnamed numbers can be taken as they are."""
-        return (self.n_columns,) if self.names is None and self._is_plain else None
+        return (self.n_columns,) if self.names is None and not self._special else None
 
     @cached_property
     def _short_labels(self) -> list[Any] | None:
@@ -174,6 +191,34 @@ class Schema(Record):
         except OverflowError:
             return None
 
+    def _read_blocks(self, frame: Any) -> list[Array]:
+        """Read a pandas frame as `_encode` would, but its numbers a block at a time."""
+        columns: dict[int, Array] = {}
+        for positions, values in blocks_of(frame):
+            if holds_numbers(values) and self._special.isdisjoint(positions):
+                columns.update(zip(positions, as_floats(values), strict=True))
+            elif (table := self._table_of_levels(positions[0], values)) is not None:
+                columns[positions[0]] = table.take(values.codes)
+            else:
+                for row, j in enumerate(positions):
+                    column = read_block(frame, j, values, row, f"{self.describe(j)} of X")
+                    columns[j] = self._encode(j, column)
+        return [columns[j] for j in range(self.n_columns)]
+
+    def _table_of_levels(self, position: int, values: Any) -> Array | None:
+        """Return our code for each code of a pandas categorical, if it has the expected kind."""
+        if position not in self.levels or not is_categorical(values):
+            return None
+        index = values.dtype.categories
+        known, table = self._last_tables.get(position, (None, None))
+        if known is not index:
+            codes = np.append(np.arange(len(index)), -1)
+            column = read_levels(index, codes, f"{self.describe(position)} of X")
+            is_expected = column.kind == self.kinds.get(position, "numbers")
+            table = column.recode(self._codes[position]) if is_expected else None
+            self._last_tables[position] = index, table
+        return table
+
     def _encode(self, position: int, column: Column) -> Array:
         kind = self.kinds.get(position, "numbers")
         codes = self._codes.get(position)
@@ -188,92 +233,8 @@ class Schema(Record):
             return column.as_categories().recode(codes)
         return column.as_numbers().floats(self.origins.get(position, 0))
 
-    def _table(self, values: Values, n_rows: int) -> Table:
-        position = self.offset_position
-        if position is None:
-            return Table(values, n_rows, self.n_columns)
-        offset = np.ascontiguousarray(_take_column(values, position), dtype=np.float64)
-        if not np.isfinite(offset).all():
-            raise ValueError(
-                f"offset_column ({self.describe(position)}) contains NaN or infinity, "
-                f"first in row {np.isfinite(offset).argmin()}."
-            )
-        return Table(values, n_rows, self.n_columns, offset)
 
-
-def learn_schema(
-    X: Features,
-    *,
-    offset_column: str | int | None = None,
-    categorical_features: Any = "from_dtype",
-    sample_weight: Weights = None,
-    shift_large_integers: bool = False,
-) -> tuple[Schema, Table]:
-    """Find what the columns of X hold, and read it.
-
-    Parameters
-    ----------
-    X : array-like, sparse matrix or data frame
-        The training rows.
-    offset_column : str or int, optional
-        The name or position of the column that is added to the raw score.
-    categorical_features : "from_dtype", None or array-like
-        Names, positions or a mask of the categorical columns, or those of a categorical dtype.
-        Columns of strings always are. In a declared column of numbers, negative means missing.
-    sample_weight : array-like, optional
-        Rows of weight zero leave no trace in the schema.
-    shift_large_integers : bool
-        Whether to keep integers beyond 2**53 distinct by subtracting their median. That
-        suits models that use only the order of values; it would change a linear one.
-    """
-    source = open_source(X)
-    _check_not_empty(source)
-    declared = find_categoricals(categorical_features, source)
-    offset = None if offset_column is None else find_column(offset_column, source, "offset_column")
-    schema = Schema(source.n_columns, source.names, offset)
-    shifts = (
-        shift_large_integers and type(source.data) is np.ndarray and exceeds_floats(source.data)
-    )
-    if source.is_numeric and not declared and not shifts:
-        return schema, schema._table(source.whole(), source.n_rows)
-    weights = read_weights(sample_weight, source.n_rows)
-    rows = None if weights is None else weights > 0
-    schema, columns = _learn_columns(schema, source, declared, rows, shift_large_integers)
-    return schema, schema._table(columns, source.n_rows)
-
-
-def _learn_columns(
-    schema: Schema, source: Source, declared: set[int] | None, rows: Mask | None, shift: bool
-) -> tuple[Schema, list[Array]]:
-    """Fill in the schema while reading each column. With `declared` None, dtypes decide."""
-    levels, origins, columns = {}, {}, []
-    kinds: dict[int, Kind] = {}
-    for j, column in enumerate(source.columns()):
-        is_offset = j == schema.offset_position
-        is_categorical = isinstance(column, Categories) if declared is None else j in declared
-        if is_offset and (is_categorical or column.kind != "numbers"):
-            raise ValueError(f"offset_column ({schema.describe(j)}) must hold plain numbers.")
-        if column.kind != "numbers":
-            kinds[j] = column.kind
-        if is_categorical or column.kind == "strings":
-            levels[j], values = _learn_levels(column, rows)
-        else:
-            numbers = column.as_numbers()
-            if shift and not is_offset and (origin := numbers.origin(rows)):
-                origins[j] = origin
-            values = numbers.floats(origins.get(j, 0))
-        columns.append(values)
-    return replace(schema, levels=levels, kinds=kinds, origins=origins), columns
-
-
-def _check_not_empty(source: Source) -> None:
-    shape = (source.n_rows, source.n_columns)
-    if 0 in shape:
-        lacking = "feature" if source.n_rows else "sample"
-        raise ValueError(f"X has 0 {lacking}(s) (shape={shape}) while a minimum of 1 is required.")
-
-
-def _learn_levels(column: Column, rows: Mask | None) -> tuple[Array, Array]:
+def learn_levels(column: Column, rows: Mask | None) -> tuple[Array, Array]:
     """Return the sorted levels that occur in the given rows, and every row's position in them."""
     categories = column.as_categories()
     levels = categories.levels[categories.used(rows)]

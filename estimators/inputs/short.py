@@ -1,13 +1,11 @@
-"""The cells of a short data frame as Python objects, with little work per column.
-
-Taking a column out of a frame costs far more than a prediction does, and pandas converts all the
-levels of a categorical to give one cell. So pandas frames are read from their blocks.
-"""
+"""The cells of a short data frame as Python objects, with no array made for any column."""
 
 from typing import Any
 
 import numpy as np
 from narwhals.dependencies import get_pandas, get_polars, get_pyarrow
+
+from .blocks import arrow_strings, blocks_of, is_categorical, items_of
 
 FEW_ROWS = 16  # up to here, reading a frame cell by cell beats taking out its columns
 
@@ -16,11 +14,8 @@ def short_rows(X: Any, labels: list[Any]) -> list[list[Any]] | None:
     """Return the rows of X, if it is a short frame with just these column labels."""
     kind = type(X)
     if (pandas := get_pandas()) and kind is pandas.DataFrame:
-        n_rows, columns = len(X.index), X.columns
-        is_short = 0 < n_rows <= FEW_ROWS and columns.nlevels == 1
-        if is_short and _items(columns.array, pandas.arrays) == labels:
-            return _pandas_rows(X, (n_rows, len(labels)), pandas.arrays)
-        return None
+        is_short = 0 < len(X.index) <= FEW_ROWS and items_of(X.columns) == labels
+        return _pandas_rows(X, (len(X.index), len(labels))) if is_short else None
     if (polars := get_polars()) and kind is polars.DataFrame:
         is_short = 0 < len(X) <= FEW_ROWS and X.columns == labels
         return list(map(list, X.rows())) if is_short else None
@@ -30,32 +25,26 @@ def short_rows(X: Any, labels: list[Any]) -> list[list[Any]] | None:
     return None
 
 
-def _pandas_rows(frame: Any, shape: tuple[int, int], arrays: Any) -> list[list[Any]]:
+def _pandas_rows(frame: Any, shape: tuple[int, int]) -> list[list[Any]]:
     cells = np.empty(shape, dtype=object)
     by_column = cells.T
-    # No public method is within a factor of five of this, for a frame of mixed columns.
-    for block in frame._mgr.blocks:
-        values = block.values
-        if type(values) is arrays.Categorical:
-            values = _levels_at(values.codes.tolist(), values.dtype.categories, arrays)
-        elif type(values) is arrays.ArrowStringArray:
-            values = _items(values, arrays)
-        elif type(values) is not np.ndarray:
-            values = values.to_numpy(dtype=object, na_value=None)
-        by_column[block.mgr_locs.indexer] = values
+    for positions, values in blocks_of(frame):
+        place = positions[0] if len(positions) == 1 else positions
+        by_column[place] = values if type(values) is np.ndarray else _cells_of(values)
     rows: list[list[Any]] = cells.tolist()
     return rows
 
 
-def _items(values: Any, arrays: Any) -> Any:
-    if type(values) is arrays.ArrowStringArray:
-        return values.__arrow_array__().to_pylist()
-    return np.asarray(values).tolist()
+def _cells_of(values: Any) -> Any:
+    if is_categorical(values):
+        return _levels_at(values.codes.tolist(), values.dtype.categories)
+    strings = arrow_strings(values)
+    return values.to_numpy(dtype=object, na_value=None) if strings is None else strings.to_pylist()
 
 
-def _levels_at(codes: list[int], levels: Any, arrays: Any) -> Any:
-    if type(levels.array) is arrays.ArrowStringArray:
-        strings = levels.array.__arrow_array__()
+def _levels_at(codes: list[int], levels: Any) -> Any:
+    """Convert only the levels that are used, where pandas would convert them all."""
+    if (strings := arrow_strings(levels)) is not None:
         return [None if code < 0 else strings[code].as_py() for code in codes]
     found = (None if code < 0 else levels[code] for code in codes)
     plain = (level.item() if isinstance(level, np.generic) else level for level in found)

@@ -9,7 +9,7 @@ from scipy.sparse import issparse
 
 from ..typing import Features
 from .columns import Column, as_array, as_floats, read_column
-from .frames import column_labels, column_names, frame_columns, is_frame
+from .frames import as_matrix, column_labels, column_names, frame_columns, is_frame
 from .sparse import read_sparse
 from .table import Values
 
@@ -48,7 +48,8 @@ class Source:
 def open_source(X: Features) -> Source:
     """Find the shape and the column names of X, without reading its values."""
     if is_frame(X):
-        return Source(X, len(X), len(column_labels(X)), column_names(X))
+        labels, matrix = column_labels(X), as_matrix(X)
+        return Source(X if matrix is None else matrix, len(X), len(labels), column_names(labels))
     try:
         data: Any = X if issparse(X) else as_array(X)
     except ValueError as error:

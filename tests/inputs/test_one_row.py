@@ -67,7 +67,7 @@ def test_an_odd_cell_in_a_short_frame_is_refused(cell, dtype):
 
 def test_a_short_frame_may_have_layered_labels():
     frame = pd.DataFrame([[1.0, 2.0]], columns=pd.MultiIndex.from_product([["a"], ["x", "y"]]))
-    assert_array_equal(np.column_stack(learn_schema(frame)[0].read(frame).values), frame)
+    assert_array_equal(learn_schema(frame)[0].read(frame).values, frame)
 
 
 @pytest.mark.parametrize("order", ["C", "F"])
