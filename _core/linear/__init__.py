@@ -10,8 +10,9 @@ from .barrier import Barrier
 from .columns import column_scores, stack_columns
 from .gram import draw_rows, gram, squared_lengths
 from .matrix import Matrix
+from .objective import audit, evaluate, expand
+from .products import column_energy, curve, scores
 from .pull import Pull
-from .sweeps import audit, column_energy, curve, evaluate, scores
 
 __all__ = [
     "Ascent",
@@ -25,6 +26,7 @@ __all__ = [
     "curve",
     "draw_rows",
     "evaluate",
+    "expand",
     "gram",
     "scores",
     "squared_lengths",

@@ -5,8 +5,9 @@ from libc.stdint cimport uint32_t, uint64_t
 from scipy.linalg.cython_blas cimport dsyrk
 
 from headwood._core.linear.matrix cimport Matrix, checked_address
+from headwood._core.linear.panels cimport PANEL_ROWS, add_panel, panel_stride, write_line
 from headwood._core.linear.rows cimport Row, column_at, prefetch_row, row_at, value_at
-from headwood._core.memory cimport address
+from headwood._core.memory cimport address, aligned_zeros
 from headwood._core.random cimport hash32, hash64
 from headwood._core.rows cimport Rows
 from headwood._core.threads cimport run_tasks
@@ -14,7 +15,8 @@ from headwood._core.threads cimport run_tasks
 import numpy as np
 
 cdef enum:
-    PANEL_ROWS = 128  # handed to BLAS at a time
+    BLAS_ROWS = 128  # handed to BLAS at a time
+    BLAS_SIZE = 160  # columns, from which its copying of them pays
     ROWS_AHEAD = 4
 
 cdef struct Job:
@@ -23,13 +25,15 @@ cdef struct Job:
     const Py_ssize_t* columns  # of the block, in increasing order; the last is the intercept
     const int* slots  # each column's place in the block, or -1
     int size
+    int stride  # of the lines of a block, and of a panel
+    bint is_narrow  # whether it has all of a few dense columns
     int n_parts  # of the rows, each with a block and a panel of its own
     double* blocks
     double* panels
 
 
 def gram(Matrix X not None, factors not None, columns):
-    """Return the lower triangle of Z.T @ (factors * Z), where Z is X[:, columns].
+    """Return Z.T @ (factors * Z), where Z is X[:, columns]. Only the lower triangle counts.
 
     The columns must increase, and end with `n_columns`, the column of ones.
     """
@@ -40,32 +44,53 @@ def gram(Matrix X not None, factors not None, columns):
     slots[columns] = np.arange(size)
     cdef double width = min(<double>size, X.n_entries / max(n_rows, 1.0))
     cdef int n_parts = X.count_parts(X.n_entries * (1 + width / 8), size * size)
-    blocks, panels = np.zeros((n_parts, size, size)), np.empty((n_parts, PANEL_ROWS, size))
+    cdef bint is_narrow = not X.rows.index_size and size == X.rows.n_columns + 1 < BLAS_SIZE
+    cdef Py_ssize_t stride = panel_stride(size) if is_narrow else size
+    blocks = aligned_zeros((n_parts, stride, stride))
+    panels = aligned_zeros((n_parts, BLAS_ROWS, stride))
     cdef Job job = Job(
         X.rows,
         <double*>checked_address(factors, (n_rows,)),
         <Py_ssize_t*>checked_address(columns, (size,), np.intp),
         <int*>address(slots),
         size,
+        stride,
+        is_narrow,
         n_parts,
         <double*>address(blocks),
         <double*>address(panels),
     )
     with nogil:
         run_tasks(add_part, &job, n_parts, n_parts)
-    return blocks[0] if n_parts == 1 else blocks.sum(axis=0)
+    return (blocks[0] if n_parts == 1 else blocks.sum(axis=0))[:size, :size]
 
 
 cdef void add_part(void* context, Py_ssize_t part, int thread) noexcept nogil:
     cdef Job job = (<Job*>context)[0]
     cdef Py_ssize_t start = job.X.n_rows * part // job.n_parts
     cdef Py_ssize_t stop = job.X.n_rows * (part + 1) // job.n_parts
-    cdef double* panel = job.panels + part * PANEL_ROWS * job.size
-    cdef double* block = job.blocks + part * job.size * job.size
+    cdef double* panel = job.panels + part * BLAS_ROWS * job.stride
+    cdef double* block = job.blocks + part * job.stride * job.stride
     if job.X.index_size:
         add_sparse(job, start, stop, panel, block)
+    elif job.is_narrow:
+        add_narrow(job, start, stop, panel, block)
     else:
         add_dense(job, start, stop, panel, block)
+
+
+cdef void add_narrow(
+    Job job, Py_ssize_t start, Py_ssize_t stop, double* panel, double* block
+) noexcept nogil:
+    cdef Py_ssize_t i, count
+    while start < stop:
+        count = min(<Py_ssize_t>PANEL_ROWS, stop - start)
+        for i in range(count):
+            if start + i + PANEL_ROWS < stop:
+                prefetch_row(&job.X, start + i + PANEL_ROWS)
+            write_line(row_at(&job.X, start + i), job.size - 1, panel + i * job.stride)
+        add_panel(panel, job.factors + start, count, job.size, block)
+        start += count
 
 
 cdef void add_dense(
@@ -88,7 +113,7 @@ cdef void add_dense(
                 line[j] = root * value_at(row, job.columns[j])
         line[size - 1] = root
         n_held += 1
-        if n_held == PANEL_ROWS or i == stop - 1:
+        if n_held == BLAS_ROWS or i == stop - 1:
             dsyrk("U", "N", &size, &n_held, &one, panel, &size, &one, block, &size)
             n_held = 0
 

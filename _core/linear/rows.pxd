@@ -4,6 +4,7 @@ A `table` has a line of `stride` cells for each column of X. The stride is 1, or
 vectors. Arithmetic is in the precision of the table, whatever X holds.
 """
 
+from headwood._core.elementary cimport shrunk
 from headwood._core.fetch cimport PREFETCH_LIMIT, prefetch_bytes
 from headwood._core.rows cimport Rows, Span, integer_at, span_of
 from headwood._core.simd cimport (
@@ -93,22 +94,6 @@ cdef inline inlined prefetch_row(const Rows* X, Py_ssize_t i) noexcept nogil:
         prefetch_bytes(row.values, count * row.value_size)
     if row.index_size:
         prefetch_bytes(row.indices, count * row.index_size)
-
-
-cdef inline double total_of(const double* cells, Py_ssize_t count) noexcept nogil:
-    cdef Doubles sums = doubles_of(0)
-    cdef Py_ssize_t i
-    for i in range(count // VECTOR):
-        sums += (<const Doubles*>cells)[i]
-    cdef double total = sum_doubles(sums)
-    for i in range(count - count % VECTOR, count):
-        keep_scalar()
-        total += cells[i]
-    return total
-
-
-cdef inline double shrunk(double x, double threshold) noexcept nogil:
-    return x - min(max(x, -threshold), threshold)
 
 
 cdef inline inlined apply(Operation operation, Row row, Operands* on) noexcept nogil:

@@ -7,6 +7,7 @@ stepped together in vectors. A batch is a few rows, whose steps do not see each 
 from libc.math cimport fabs, isnan
 from libc.stdint cimport uint8_t, uint32_t
 
+from headwood._core.elementary cimport total
 from headwood._core.fetch cimport prefetch_bytes
 from headwood._core.linear.rows cimport (
     MEASURE,
@@ -18,7 +19,6 @@ from headwood._core.linear.rows cimport (
     apply,
     prefetch_row,
     row_at,
-    total_of,
 )
 from headwood._core.losses.base cimport Block, Loss
 from headwood._core.rows cimport Rows
@@ -242,4 +242,4 @@ cdef inline outlined survey(
     for c in range(block.n_rows * width):
         hessian[c] = 0 if isnan(block.y[c]) else hessian[c] * work[WEIGHT * line + c]
     for b in range(block.n_rows):
-        bends[rows[b]] = total_of(hessian + b * width, width) / width
+        bends[rows[b]] = total(hessian + b * width, width) / width

@@ -6,16 +6,17 @@ and leaves a gap that does not depend on scale. Nothing here needs to be exact: 
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
+from .._core.losses import SquaredError
 from ..typing import Floats
 from .certificate import EPSILON
 from .curvature import Hessian, NewtonSystems
 from .problem import Problem
 from .rows import Rows
 from .sample import Sample
-from .smoothing import Point
 
 
 @dataclass
@@ -23,16 +24,12 @@ class Correction:
     """Solves a point's Newton system as exactly as a gap within `goal` needs."""
 
     problem: Problem
-    point: Point
+    start: Floats  # the dual variables at the point
+    descent: Floats
     hessian: Hessian
     systems: NewtonSystems
     goal: float
-    slack: Floats  # the error in each line of the gradient that costs nothing
-
-    def __post_init__(self) -> None:
-        # To shrink dual variables that lie on a bound costs in first order.
-        mass = self.problem.total(self.problem.each(_mass, self.point.cells.dual))
-        self.imbalance = self.problem.tol / 8 * mass
+    slack: Floats | float  # the error in each line of the gradient that costs nothing
 
     def finished(self, step: Floats) -> Floats:
         """Finish the last solution, which may have been a rough one."""
@@ -41,13 +38,13 @@ class Correction:
     def redone(self, step: Floats) -> Floats:
         """Solve the system again, after a change to the hessian."""
         if self.systems.was_exact:
-            return self._solve(self.point.descent)
+            return self._solve(self.descent)
         return step + self._rest(step)
 
     def dual(self, step: Floats) -> Floats:
         """Return the dual variables after a step, kept within their domain."""
         problem = self.problem
-        move = problem.each(_Move, self.hessian.sample, self.point.cells.dual)
+        move = problem.each(_Move, self.hessian.sample, self.start)
         for tries_left in range(3 if self.systems.was_exact else 1, -1, -1):
             # Without a penalty, the gradient must cancel to the last bits.
             rest = None if problem.is_penalised else self._rest(step)
@@ -59,7 +56,7 @@ class Correction:
         return move.result()
 
     def _rest(self, step: Floats) -> Floats:
-        return self._solve(self.point.descent - self.hessian.times(step))
+        return self._solve(self.descent - self.hessian.times(step))
 
     def _solve(self, target: Floats) -> Floats:
         return self.systems.solve(self.hessian, target, self._is_enough)
@@ -67,7 +64,12 @@ class Correction:
     def _is_enough(self, residual: Floats) -> bool:
         excess = np.maximum(np.abs(residual) - self.slack, 0)
         is_small = np.vdot(excess, excess) <= self.problem.l2 * self.goal / 2
-        return bool(is_small and excess[-1].max() <= self.imbalance)
+        return bool(is_small and excess[-1].max() <= self._imbalance)
+
+    @cached_property
+    def _imbalance(self) -> float:
+        """What the intercept may keep: to shrink variables on a bound costs in first order."""
+        return self.problem.tol / 8 * self.problem.total(self.problem.each(_mass, self.start))
 
 
 class _Move:
@@ -76,27 +78,39 @@ class _Move:
     def __init__(self, rows: Rows, sample: Sample, dual: Floats) -> None:
         self.sample, self.dual, self.start = sample, dual, dual[sample.drawn]
         self.low, self.high = rows.loss.dual_bounds(rows.y[sample.drawn])
+        self.is_free = isinstance(rows.loss, SquaredError)
 
     def strains(self, step: Floats, rest: Floats | None) -> bool:
         """Follow a step in the weights, and tell whether that leaves the domain."""
-        self.change = change = self.sample.dual_change(step)
+        self.change = self.sample.dual_change(step)
         if rest is not None:
-            change += self.sample.dual_change(rest)
-        room = np.where(change > 0, self.high - self.start, self.start - self.low) + 4 * EPSILON
-        self.strain = np.abs(change) / room
-        return bool(self.strain.max(initial=0) > 1)
+            self.change += self.sample.dual_change(rest)
+        return self._follow()
 
     def shorten(self, steps_aside: bool) -> None:
         """Keep to the domain. Rows near its edge may leave the next step to the others."""
-        strain = self.strain.max(axis=1, keepdims=True)
+        room = np.where(self.change > 0, self.high - self.start, self.start - self.low)
+        strain = (np.abs(self.change) / (room + 4 * EPSILON)).max(axis=1, keepdims=True)
         self.change /= np.maximum(strain, 1)
+        self._follow()
         if steps_aside:
             self.sample.scale_rows(1 / np.maximum(4 * strain, 1) ** 2)
 
     def result(self) -> Floats:
+        if isinstance(self.sample.drawn, slice):
+            return self.end
         moved = self.dual.copy()
-        moved[self.sample.drawn] = np.clip(self.start + self.change, self.low, self.high)
+        moved[self.sample.drawn] = self.end
         return moved
+
+    def _follow(self) -> bool:
+        """Make the change, clipped to the domain, and tell whether that cut more than rounding."""
+        self.end = free = self.start + self.change
+        if self.is_free:
+            return False
+        self.end = np.minimum(np.maximum(free, self.low), self.high)
+        free -= self.end
+        return bool(np.abs(free, out=free).max(initial=0) > 4 * EPSILON)
 
 
 def _mass(rows: Rows, dual: Floats) -> float:

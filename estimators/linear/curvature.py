@@ -86,7 +86,7 @@ class Preconditioner:
         for line in self.problem.frozen:
             place = self.columns == line
             block[place], block[:, place] = 0, 0
-        return _cholesky(block, np.where(diagonal > 1e-290, diagonal, 1.0))
+        return cholesky(block, np.where(diagonal > 1e-290, diagonal, 1.0))
 
     def solve(self, residual: Floats) -> Floats:
         result = np.empty_like(residual) if self.diagonal is None else residual / self.diagonal
@@ -118,7 +118,7 @@ def _heaviest(weight: Floats, size: int) -> Integers:
     return np.sort(np.argpartition(weight, -size)[-size:])
 
 
-def _cholesky(lower: Floats, diagonal: Floats) -> Floats:
+def cholesky(lower: Floats, diagonal: Floats) -> Floats:
     """Factorise a block, raising its diagonal as far as rounding makes necessary."""
     for jitter in (1e-14, 1e-11, 1e-8, 1e-4, 1, len(diagonal)):
         lower.flat[:: len(diagonal) + 1] = diagonal * (1 + jitter)

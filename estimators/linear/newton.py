@@ -10,17 +10,16 @@ import numpy as np
 
 from .._core.losses import SquaredError
 from .._core.losses.regression import ResidualLoss
-from ..typing import Floats, Integers
+from ..typing import Floats
 from .certificate import EPSILON, certify, rounding_noise
+from .coarse import coarsened, is_within_sampling_error
 from .correction import Correction
 from .curvature import LEAST_EFFORT, Hessian, NewtonSystems
+from .line import Line, best_length
 from .problem import TINY, Problem, Solution, Watcher, check_finite
-from .rows import Rows
-from .smoothing import Line, Point, Smoothed, typical_residual
+from .smoothing import Point, Smoothed, typical_residual
 
 ROWS_PER_COLUMN = 200  # in a hessian's sample: each step then cuts the error about as many times
-COARSENING = 16  # a cold start first solves the problem on one row in so many
-COARSE_ROWS_PER_COLUMN = 30  # with fewer, that solution would be too far off to help
 FEW_LINES = 20  # of weights, up to which one exact step for the squared error costs less than that
 LEAST_DAMPING = 1e-15
 NARROW_BAND = 1e-3  # of the typical residual: a quadratic band that hardly any row falls in
@@ -77,13 +76,6 @@ def _best_of(problem: Problem, old: Solution, new: Solution) -> Solution:
     return replace(best, gap=np.maximum(gap, 0), converged=gap <= problem.tol * best.objective)
 
 
-def _coarse_rows(rows: Rows, seed: int) -> Integers:
-    """Draw one row from each short run, which sorted rows cannot fool."""
-    n_runs = rows.X.n_rows // COARSENING
-    jitter = np.random.default_rng(seed).integers(COARSENING, size=n_runs)
-    return COARSENING * np.arange(n_runs) + jitter
-
-
 class _Search:
     """The current point, and the step that is planned from it."""
 
@@ -112,29 +104,24 @@ class _Search:
         problem, weights = self.problem, start.weights
         if problem.is_coupled and not problem.l1 and not start.is_cold:
             weights = weights - weights.mean(axis=1, keepdims=True)  # as every step will be
-        n_rows = problem.X.n_rows // COARSENING
         is_sampled = start.is_cold and self.sample_size < np.inf
-        if is_sampled and n_rows >= max(COARSE_ROWS_PER_COLUMN * len(weights), 500):
-            guess, first_value = self._solve_sample(weights, n_rows)
+        if is_sampled and (sample := coarsened(problem)) is not None:
+            guess, first_value = self._solve_sample(sample, weights)
             point = self.smoothed.at(guess)
             if point.value < 1.1 * first_value:  # or else the sample has missed something
                 return point, first_value
         point = self.smoothed.at(weights)
         return point, point.value
 
-    def _solve_sample(self, weights: Floats, n_rows: int) -> tuple[Floats, float]:
-        """Solve roughly on about `n_rows` rows."""
-        problem = self.problem
-        sample = problem.rows(problem.each(_coarse_rows, problem.seed))
-        share = sample.total_weight / problem.total_weight
-        sample = replace(sample, l2=share * (problem.l2 + problem.l1), l1=0.0)
+    def _solve_sample(self, sample: Problem, weights: Floats) -> tuple[Floats, float]:
         coarse = _Search(sample, Solution.cold(sample, weights[-1]), self.watcher)
         for _ in range(12):
             coarse.plan()
-            if coarse.decrement < 0.3 * weights.size / n_rows * coarse.point.value:
-                break  # within the error of sampling
+            if is_within_sampling_error(sample, coarse.decrement, coarse.point.value):
+                break
             coarse.move()
         self.systems.effort = coarse.systems.effort
+        share = sample.total_weight / self.problem.total_weight
         return coarse.point.weights + coarse.step, coarse.first_value / share
 
     @property
@@ -176,7 +163,9 @@ class _Search:
         problem, point = self.problem, self.point
         noise = rounding_noise(problem, point.cells.dual)
         slack = noise / 2 + self.smoothed.slack(point.weights)
-        correction = Correction(problem, point, self.hessian, self.systems, self.goal, slack)
+        correction = Correction(
+            problem, point.cells.dual, point.descent, self.hessian, self.systems, self.goal, slack
+        )
         if self.damping > LEAST_DAMPING:  # it would leave some of the gradient standing
             self.hessian.diagonal += (LEAST_DAMPING - self.damping) * self.scale
             step = correction.redone(self.step)
@@ -216,24 +205,11 @@ class _Search:
         return length
 
     def _best_length(self, trial: Point) -> float:
-        """Find where the slope along the step is nearly zero. This needs no pass over X."""
         problem, point, step = self.problem, self.point, self.step
-        line = problem.each(Line, self.smoothed.corner, point.cells, trial.cells)
+        line = problem.each(Line, self.smoothed.corner, point.cells.raw, trial.cells.raw)
 
         def slope(length: float) -> float:
             penalty_gradient = self.smoothed.penalty_gradient(point.weights + length * step)
             return problem.total(line.slope(length)) + float(np.vdot(penalty_gradient, step))
 
-        low, high = 0.0, 1.0
-        low_slope, high_slope = -2 * self.decrement, -float(np.vdot(trial.descent, step))
-        for _ in range(60):
-            secant = low_slope / (low_slope - high_slope) if 0 < high_slope < np.inf else 0
-            length = low + (high - low) * min(max(secant, 0.2), 0.8)
-            found = slope(length)
-            if -0.4 * self.decrement <= found <= 0:
-                return length
-            if found < 0:
-                low, low_slope = length, found
-            else:
-                high, high_slope = length, found
-        return low or length
+        return best_length(slope, self.decrement, -float(np.vdot(trial.descent, step)))

@@ -16,21 +16,17 @@ class Sample:
     def __init__(self, rows: Rows, cells: Floats, dual: Floats, share: float, seed: int) -> None:
         self.X = rows.X
         self.drawn: Integers | slice = slice(None)
-        boosts, summed_boosts = np.ones((1, 1)), float(len(cells))
-        importance = cells.sum(axis=1) if rows.is_coupled else cells[:, 0]
-        if share < 0.5 or np.count_nonzero(importance > 0) < 0.8 * len(cells):
-            if rows.has_corner:  # or else a few rows at the corner would take the whole sample
-                importance = np.sqrt(importance)
-            self.drawn, inverses = draw_rows(importance, share * len(cells), seed)
-            self.X, boosts = rows.X.take(self.drawn), inverses.reshape(-1, 1)
+        self.cells, boosts, summed_boosts = cells, None, float(len(cells))
+        if (found := _draw(rows, cells, share, seed)) is not None:
+            self.drawn, boosts = found[0], found[1][:, np.newaxis]
+            self.X, self.cells = rows.X.take(self.drawn), cells[self.drawn] * boosts
             summed_boosts = float(boosts.sum())
         self.sums = self.X.n_rows, self.X.n_entries, summed_boosts
         self.row_weights = 1.0 if rows.row_weights is None else rows.row_weights[self.drawn, None]
-        self.cells = self.curvature = cells[self.drawn] * boosts
-        self.shares = None
+        self.curvature, self.shares = self.cells, None
         if rows.is_coupled:
             self.shares = np.maximum(rows.y[self.drawn] - dual[self.drawn], 0)
-            self.curvature = self.shares * (self.row_weights * boosts)
+            self.curvature = self.shares * (self.row_weights * (1 if boosts is None else boosts))
 
     def times(self, direction: Floats) -> Floats:
         return curve(self.X, direction, self.curvature, self.shares)
@@ -64,3 +60,13 @@ class Sample:
 
     def scale_rows(self, factors: Floats) -> None:
         self.cells, self.curvature = self.cells * factors, self.curvature * factors
+
+
+def _draw(rows: Rows, cells: Floats, share: float, seed: int) -> tuple[Integers, Floats] | None:
+    """Return some rows and the inverses of their probabilities, unless all cost little more."""
+    importance = cells.sum(axis=1) if rows.is_coupled else cells[:, 0]
+    if share >= 0.5 and np.count_nonzero(importance > 0) >= 0.8 * len(cells):
+        return None
+    if rows.has_corner:  # or else a few rows at the corner would take the whole sample
+        importance = np.sqrt(importance)
+    return draw_rows(importance, share * len(cells), seed)

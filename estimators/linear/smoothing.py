@@ -46,19 +46,6 @@ class Cells:
         self.sums = evaluate(rows.X, barrier or rows.loss, *data, weights, planes)
 
 
-class Line:
-    """A shard's loss along the line between two points. It needs no pass over X."""
-
-    def __init__(self, rows: Rows, barrier: Barrier | None, start: Cells, end: Cells) -> None:
-        self.y, self.loss, self.raw = rows.y, barrier or rows.loss, start.raw
-        self.change = end.raw - start.raw
-        self.weighted_change = rows.weigh(self.change)
-
-    def slope(self, length: float) -> float:
-        gradient, _ = self.loss.gradient_hessian(self.y, self.raw + length * self.change)
-        return float(np.vdot(gradient, self.weighted_change))
-
-
 def typical_residual(problem: Problem, intercepts: Floats) -> float:
     """Return how far the rows start from the corner of their loss."""
     if not isinstance(problem.loss, ResidualLoss):

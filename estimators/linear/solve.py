@@ -10,6 +10,7 @@ from ..threads import single_threaded_blas
 from ..typing import Floats, Integers
 from .ascent import ascend
 from .curvature import LEAST_EFFORT
+from .direct import descend, suits_direct
 from .newton import minimise
 from .problem import TINY, Problem, Solution, Watcher
 from .rows import Rows
@@ -130,13 +131,21 @@ def _suits_ascent(problem: Problem) -> bool:
 def _minimise_known(problem: Problem, start: Solution, watcher: Watcher) -> Solution:
     """Run Newton's method on the rows whose target is known."""
     if not problem.total(problem.each(_count_unknown)):
-        return minimise(problem, start, watcher)
+        return _minimise(problem, start, watcher)
     rows = problem.each(_known_rows)
     start = replace(start, dual=None if start.dual is None else start.dual[rows])
-    found = minimise(problem.rows(rows), start, watcher)
+    found = _minimise(problem.rows(rows), start, watcher)
     dual = problem.each(Rows.zeros)
     dual[rows] = found.dual
     return replace(found, dual=dual)
+
+
+def _minimise(problem: Problem, start: Solution, watcher: Watcher) -> Solution:
+    if not start.history and suits_direct(problem):
+        start, is_finished = descend(problem, start, watcher)
+        if is_finished:
+            return start
+    return minimise(problem, start, watcher)
 
 
 def _count_unknown(rows: Rows) -> int:

@@ -5,7 +5,7 @@ import pytest
 from scipy import sparse
 
 from headwood._core import linear
-from headwood._core.losses import Hinge, Logistic, Pinball
+from headwood._core.losses import Hinge, Logistic, Pinball, Softmax
 
 N_ROWS, N_COLUMNS = 3000, 37
 
@@ -54,8 +54,27 @@ def test_gram(matrices, columns, rng):
     X, Z = matrices
     factors = rng.random(N_ROWS)
     expected = np.tril(Z[:, columns].T * factors @ Z[:, columns])
-    np.testing.assert_allclose(linear.gram(X, factors, columns), expected, atol=1e-10)
+    np.testing.assert_allclose(np.tril(linear.gram(X, factors, columns)), expected, atol=1e-10)
     np.testing.assert_allclose(linear.squared_lengths(X), (Z**2).sum(axis=1) - 1, atol=1e-12)
+
+
+@pytest.mark.parametrize(("loss", "n_outputs"), [(Logistic(), 1), (Softmax(), 3)])
+def test_expansion_against_differences(matrices, loss, n_outputs, rng):
+    X, Z = matrices
+    y = np.eye(3)[rng.integers(3, size=N_ROWS), :n_outputs].copy()
+    row_weights, offset = rng.random(N_ROWS), rng.normal(size=y.shape)
+    weights, step = rng.normal(size=(2, N_COLUMNS + 1, n_outputs)) / 4
+
+    def pull_at(weights):
+        return -Z.T * row_weights @ loss.gradient_hessian(y, Z @ weights + offset)[0]
+
+    cells = np.empty((3, *y.shape))
+    value, pull, lower = linear.expand(X, loss, y, row_weights, offset, weights, cells)
+    hessian = np.tril(lower) + np.tril(lower, -1).T
+    bend = (pull_at(weights - 1e-5 * step) - pull_at(weights + 1e-5 * step)) / 2e-5
+    assert value == pytest.approx(row_weights @ loss.pointwise(y, Z @ weights + offset))
+    np.testing.assert_allclose(pull, pull_at(weights), atol=1e-10)
+    np.testing.assert_allclose(hessian @ step.ravel(), bend.ravel(), atol=1e-6)
 
 
 @pytest.mark.parametrize("n_outputs", [1, 5])
