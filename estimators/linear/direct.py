@@ -43,17 +43,19 @@ def suits_direct(problem: Problem) -> bool:
 def descend(problem: Problem, start: Solution, watcher: Watcher) -> tuple[Solution, bool]:
     """Return the final solution and True, or else a start for another solver."""
     point, history = _first_point(problem, start), start.history
+    goal = max(problem.tol, 16 * EPSILON)
     while point.plan() and len(history) < MOST_STEPS:
         share = point.decrement / (abs(point.value) + TINY)
         history += (min(share, 1.0),)
         watcher.step(history[-1], point.planned_weights)
         is_last = len(history) == problem.max_iter or watcher.wants_stop()
-        if is_last or share * _missed(problem, history) <= max(problem.tol, 16 * EPSILON):
+        if is_last or share * _missed(problem, history) <= goal:
             found = point.certify(watcher)
             if is_last or found.converged:
                 found.history, found.effort = history, start.effort
                 return found, True
-            break
+            if share < goal / 100:  # a further step would not mend it
+                break
         if (moved := point.moved()) is None:
             break
         point = moved

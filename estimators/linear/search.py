@@ -8,8 +8,6 @@ from typing import Any, Self, TypeAlias
 
 import numpy as np
 from sklearn.callback import with_callbacks
-from sklearn.metrics import check_scoring, get_scorer_names
-from sklearn.model_selection import check_cv
 from sklearn.utils import _safe_indexing, indexable
 
 from ..classifier import Classifier
@@ -113,6 +111,8 @@ class _SDCACV(LinearModel):
 
     def _folds(self, data: Labelled, groups: Any) -> Iterator[tuple[Integers, Integers]]:
         """Yield each fold's training and test rows, without those of weight zero."""
+        from sklearn.model_selection import check_cv  # slow to import, and only a search needs it
+
         targets, rows = data.targets, np.arange(len(data.targets))
         y = targets[:, 0] if targets.shape[1] == 1 else targets
         if self.head_.stratifies and y.ndim == 2:
@@ -144,6 +144,8 @@ class _SDCACV(LinearModel):
         self, problem: Problem, test: Integers, X: Features, y: Target, weights: Floats | None
     ) -> Callable[[Floats], float]:
         """Return a function that scores weights on the held-out rows."""
+        from sklearn.metrics import check_scoring, get_scorer_names  # slow to import
+
         held_out = problem.rows(test)
         weights = None if weights is None else weights[test]
 
