@@ -19,6 +19,7 @@
 #define LANES 4
 #define EVERY_OTHER(i) i, i + 2, i + 4, i + 6
 #endif
+#define PAGE (2 * LANES)
 
 #define VECTOR_OF(bytes) __attribute__((vector_size(bytes), aligned(1), may_alias))
 typedef int8_t Bytes VECTOR_OF(4 * LANES);
@@ -27,6 +28,7 @@ typedef int32_t Ints VECTOR_OF(4 * LANES);
 typedef uint32_t Unsigneds VECTOR_OF(4 * LANES);
 typedef float Floats VECTOR_OF(4 * LANES);
 typedef double Doubles VECTOR_OF(4 * LANES);
+typedef uint64_t Words VECTOR_OF(4 * LANES);
 typedef int32_t EightInts VECTOR_OF(32);
 
 #define ALWAYS_INLINE(type) __attribute__((always_inline)) type
@@ -39,6 +41,7 @@ typedef int32_t EightInts VECTOR_OF(32);
 #define to_floats(v) __builtin_convertvector(v, Floats)
 #define vector_lane(v, i) ((v)[i])
 #define vector_greater(a, b) ((a) > (b))
+#define odd_ones() ((Ints)((Words){0} + ((uint64_t)1 << 32)))
 #define vector_equal(a, b) ((a) == (b))
 #define shift_right_unsigned(v, n) ((Ints)((Unsigneds)(v) >> (n)))
 #define add_wrapping(a, b) ((Bytes)((UnsignedBytes)(a) + (UnsignedBytes)(b)))
@@ -61,7 +64,6 @@ static inline uint32_t lane_bits(Ints mask) {
 }
 
 static inline Bytes test_bits(uint64_t bits, Bytes at) {
-    typedef uint64_t Words VECTOR_OF(4 * LANES);
     Bytes table = (Bytes)((Words){0} + bits), byte = (Bytes)((Words)at >> 3) & 7;
     Bytes powers = (Bytes)((Words){0} + 0x8040201008040201), bit = at & 7;
 #if defined(__AVX512BW__)
@@ -132,6 +134,29 @@ static inline void permute_eight(const uint32_t *from, const uint32_t *order, ui
 #endif
 }
 
+static inline Floats permute_page(const float *page, Ints places) {
+    const Floats *v = (const Floats *)page;
+#if defined(__AVX512BW__)
+    return _mm512_permutex2var_ps(v[0], (__m512i)places, v[1]);
+#elif defined(__AVX2__)
+    return _mm256_blendv_ps(_mm256_permutevar8x32_ps(v[0], (__m256i)places),
+                            _mm256_permutevar8x32_ps(v[1], (__m256i)places), (Floats)(places << 28));
+#else
+    places &= PAGE - 1;
+    return (Floats){page[places[0]], page[places[1]], page[places[2]], page[places[3]]};
+#endif
+}
+
+static inline Ints halves_of(const uint8_t *places) {
+#if defined(__AVX512BW__)
+    Words wide = (Words)_mm512_cvtepu8_epi64(_mm_loadl_epi64((const __m128i *)places));
+#else
+    Words wide;
+    for (int k = 0; k < LANES / 2; k++) wide[k] = places[k];
+#endif
+    return (Ints)(wide << 1 | wide << 33) | odd_ones();
+}
+
 #if defined(__AVX512BW__)
 #define NATIVE(name) _mm512_##name
 #define IN_EACH_QUAD(a, b, c, d) a, b, c, d, a + 4, b + 4, c + 4, d + 4, \
@@ -175,20 +200,29 @@ static inline void transpose_quads(const Floats *from, Floats *to) {
 
 #define QUAD_AT(k) (*(Quad *)(base + offsets[k]))
 
+static inline ALWAYS_INLINE(Floats) load_quads(const char *base, const int64_t *offsets, int step) {
+#if defined(__AVX512BW__)
+    Floats v = _mm512_insertf32x4(_mm512_castps128_ps512(QUAD_AT(0)), QUAD_AT(step), 1);
+    return _mm512_insertf32x4(_mm512_insertf32x4(v, QUAD_AT(2 * step), 2), QUAD_AT(3 * step), 3);
+#elif defined(__AVX2__)
+    return _mm256_set_m128(QUAD_AT(step), QUAD_AT(0));
+#else
+    return QUAD_AT(0);
+#endif
+}
+
 static inline ALWAYS_INLINE(void) gather_quads(const char *base, const int64_t *offsets,
                                                Floats *fields) {
     Floats v[4];
-    for (int k = 0; k < 4; k++) {
-#if defined(__AVX512BW__)
-        v[k] = _mm512_insertf32x4(_mm512_castps128_ps512(QUAD_AT(k)), QUAD_AT(k + 4), 1);
-        v[k] = _mm512_insertf32x4(_mm512_insertf32x4(v[k], QUAD_AT(k + 8), 2), QUAD_AT(k + 12), 3);
-#elif defined(__AVX2__)
-        v[k] = _mm256_set_m128(QUAD_AT(k + 4), QUAD_AT(k));
-#else
-        v[k] = QUAD_AT(k);
-#endif
-    }
+    for (int k = 0; k < 4; k++) v[k] = load_quads(base, offsets + k, 4);
     transpose_quads(v, fields);
+}
+
+static inline ALWAYS_INLINE(void) gather_pairs(const char *base, const int64_t *offsets,
+                                               Floats *fields) {
+    Floats even = load_quads(base, offsets, 2), odd = load_quads(base, offsets + 1, 2);
+    fields[0] = __builtin_shufflevector(even, odd, IN_EACH_QUAD(0, 1, LANES, LANES + 1));
+    fields[1] = __builtin_shufflevector(even, odd, IN_EACH_QUAD(2, 3, LANES + 2, LANES + 3));
 }
 
 static inline ALWAYS_INLINE(void) scatter_quads(char *base, const int64_t *offsets,

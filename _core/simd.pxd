@@ -4,11 +4,12 @@ Cython is told that the vector types are scalars, so it emits `a + b`, `a & b` o
 written and C applies them lane by lane.
 """
 
-from libc.stdint cimport int64_t, uint32_t, uint64_t
+from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
 
 
 cdef extern from "simd.h" nogil:
     enum: LANES  # of 32 bits: 16, 8 or 4. A vector holds 4 * LANES bytes or LANES / 2 doubles.
+    enum: PAGE  # the floats that one permute chooses from: two vectors
 
     ctypedef int Bytes  # signed
     ctypedef int Ints
@@ -28,6 +29,9 @@ cdef extern from "simd.h" nogil:
     Floats as_floats "(Floats)"(Ints bits)
     Ints as_ints "(Ints)"(Floats bits)
     Bytes as_bytes "(Bytes)"(Ints bits)
+    Ints bytes_as_ints "(Ints)"(Bytes bits)
+    Doubles as_doubles "(Doubles)"(Floats bits)
+    Ints odd_ones()  # 0, 1, 0, 1, ...
 
     int int_lane "vector_lane"(Ints values, int lane)
     float float_lane "vector_lane"(Floats values, int lane)
@@ -37,10 +41,13 @@ cdef extern from "simd.h" nogil:
     Ints ints_greater "vector_greater"(Ints a, Ints b)
     Ints ints_equal "vector_equal"(Ints a, Ints b)
     Ints floats_greater "vector_greater"(Floats a, Floats b)
+    Ints doubles_greater "(Ints)vector_greater"(Doubles a, Doubles b)
+    Bytes bytes_greater "vector_greater"(Bytes a, Bytes b)
     Bytes test_bits(uint64_t bits, Bytes positions)  # positions below 64
     uint32_t lane_bits(Ints mask)  # bit k tells whether lane k is set
     Ints pick_ints(Ints mask, Ints if_set, Ints if_clear)
     Floats pick_floats(Ints mask, Floats if_set, Floats if_clear)
+    Doubles pick_doubles "(Doubles)pick_floats"(Ints mask, Doubles if_set, Doubles if_clear)
 
     Bytes add_wrapping(Bytes a, Bytes b)
     Ints shift_right_unsigned(Ints values, int n_bits)
@@ -57,6 +64,9 @@ cdef extern from "simd.h" nogil:
     # a[k] = b[k] = source[order[k]] for k < 8. One instruction where LANES >= 8.
     void permute_eight(const uint32_t* source, const uint32_t* order, uint32_t* a, uint32_t* b)
 
+    Floats permute_page(const float* page, Ints places)  # page[places % PAGE]
+    Ints halves_of(const uint8_t* places)  # of LANES / 2 doubles: the places of their two words
+
     Doubles widen(const float* source)  # reads as many floats as a vector holds doubles
     void store_narrowed(float* target, Doubles values)  # the reverse
     double sum_doubles(Doubles values)  # in an order that depends on the level
@@ -71,6 +81,7 @@ cdef extern from "simd.h" nogil:
     # Lane k of the four `fields` is the four floats that lie `offsets[k]` bytes after `base`.
     void gather_quads(const char* base, const int64_t* offsets, Floats* fields)
     void scatter_quads(char* base, const int64_t* offsets, const Floats* fields)
+    void gather_pairs(const char* base, const int64_t* offsets, Floats* fields)  # of two doubles
 
     # The first `count` lanes, from one to all, and zeros. Nothing past them is read.
     Doubles some_doubles(const double* values, int count)
@@ -91,3 +102,15 @@ cdef inline Floats smaller(Floats a, Floats b) noexcept nogil:
 
 cdef inline Floats magnitudes(Floats values) noexcept nogil:
     return as_floats(as_ints(values) & 0x7FFFFFFF)
+
+
+cdef inline Floats look_up(const float* table, Py_ssize_t first, Py_ssize_t stop,
+                           Ints places) noexcept nogil:
+    """Return `table[places]`, which lie from `first` to `stop`. It reads whole pages."""
+    cdef Py_ssize_t start = first & -PAGE
+    cdef Floats found = permute_page(table + start, places)
+    while start + PAGE < stop:
+        start += PAGE
+        found = pick_floats(ints_greater(ints_of(start), places), found,
+                            permute_page(table + start, places))
+    return found

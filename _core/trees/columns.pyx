@@ -8,23 +8,22 @@ from headwood._core.memory cimport address
 from headwood._core.simd cimport lowest_bit
 from headwood._core.threads cimport run_tasks
 from headwood._core.trees.edges cimport Edges
-from headwood._core.trees.features cimport Features, Strided, from_item, index_at, strided, value_at
+from headwood._core.trees.features cimport Features, Strided, index_at, strided, value_at
+from headwood._core.trees.strips cimport STRIP
 
 import numpy as np
 
 cdef enum:
-    TILE = 128  # rows binned at a time, so that a row-major X is read from memory once
     SPARSE_BELOW = 8  # a column with fewer than one value in this many rows keeps only its entries
 
 cdef struct DenseJob:
-    Column* columns
-    Py_ssize_t n_features
-    Py_ssize_t first_row  # of the piece, in the columns
-    Py_ssize_t n_rows
     void* edges
-    const Strided* values
+    void* features
     const int64_t* sources
     const int64_t* rows  # or NULL for all
+    Py_ssize_t n_rows
+    uint8_t* bins  # of the piece's first row
+    Py_ssize_t pitch
 
 cdef struct SparseJob:
     Column* columns
@@ -51,17 +50,16 @@ cdef class Columns:
         """Bin column `sources[j]` into feature j. A piece is features and their rows, or None."""
         cdef Py_ssize_t j, pitch = (self.n_rows + 63) // 64 * 64 | 64  # odd in lines: no aliasing
         cdef uint8_t* bins = <uint8_t*>self.memory.zeros(self.n_features * pitch)
-        cdef DenseJob job = DenseJob(self.columns, self.n_features, 0, 0, <void*>edges, NULL,
-                                     &sources[0], NULL)
+        cdef DenseJob job = DenseJob(<void*>edges, NULL, &sources[0], NULL, 0, bins, pitch)
         cdef Features features
         for j in range(self.n_features):
             self.columns[j].bins = bins + j * pitch
         for features, rows in pieces:
-            job.values, job.rows = features.columns, <int64_t*>address(rows)
+            job.features, job.rows = <void*>features, <int64_t*>address(rows)
             job.n_rows = features.n_rows if rows is None else len(rows)
             with nogil:
-                run_tasks(bin_tile, &job, (job.n_rows - 1) // TILE + 1, n_threads)
-            job.first_row += job.n_rows
+                run_tasks(bin_strip, &job, (job.n_rows - 1) // STRIP + 1, n_threads)
+            job.bins += job.n_rows
 
     def read_sparse(self, matrix, Edges edges, int n_threads):
         """Bin a CSC matrix with sorted indices and one column per feature."""
@@ -126,15 +124,11 @@ cdef inline void append(Entries* entries, uint32_t row, uint8_t bin) noexcept no
     entries.count += 1
 
 
-cdef void bin_tile(void* context, Py_ssize_t tile, int thread) noexcept nogil:
+cdef void bin_strip(void* context, Py_ssize_t strip, int thread) noexcept nogil:
     cdef DenseJob job = (<DenseJob*>context)[0]
-    cdef Py_ssize_t j, start = tile * TILE
-    for j in range(job.n_features):
-        (<Edges>job.edges).find_bins(
-            j, from_item(job.values[job.sources[j]], 0 if job.rows else start),
-            job.rows + start if job.rows else job.rows, min(TILE, job.n_rows - start),
-            job.columns[j].bins + job.first_row + start,
-        )
+    cdef Py_ssize_t first = strip * STRIP
+    (<Edges>job.edges).bin_dense(<Features>job.features, job.sources, job.rows, first,
+                                 min(STRIP, job.n_rows - first), job.bins + first, job.pitch)
 
 
 cdef void bin_entries(void* context, Py_ssize_t feature, int thread) noexcept nogil:

@@ -1,11 +1,14 @@
-from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 
 from headwood._core.memory cimport Memory
+from headwood._core.simd cimport LANES
 from headwood._core.trees.split cimport Split
 
 
 cdef enum:
-    BATCH = 8  # trees that are descended together
+    VECTORS = 8  # per tile: enough to hide latency, and few enough to stay in registers
+    TILE = VECTORS * 4 * LANES
+    MOST_WALKED = 64  # trees in one call of `walk`
     BYTE_LEAVES = 256  # the most that `replay` can tell apart
 
 cdef struct Step:  # a split as `replay` wants it, with each byte four times over
@@ -14,12 +17,11 @@ cdef struct Step:  # a split as `replay` wants it, with each byte four times ove
     uint32_t shift
     uint32_t limit
 
-cdef struct Node:  # a split as `walk` wants it; a leaf is its own left child and never goes right
+cdef struct Node:  # a split as `walk` wants it
     uint64_t also_right
     uint32_t feature
-    uint32_t left  # the right child follows it
-    uint32_t leaf
     uint32_t last_left
+    int32_t[2] children  # other nodes, or the complements of leaves
 
 
 cdef class Trees:
@@ -32,8 +34,8 @@ cdef class Trees:
 
     cdef void replay(self, Py_ssize_t tree, const uint8_t* tile, Py_ssize_t pitch,
                      uint8_t* leaves) noexcept nogil
-    cdef void walk(self, const int64_t* trees, Py_ssize_t n_trees, const uint8_t* row,
-                   Py_ssize_t pitch, uint32_t* leaves) noexcept nogil
+    cdef void walk(self, const int64_t* trees, Py_ssize_t n_trees, const uint8_t* tile,
+                   Py_ssize_t pitch, Py_ssize_t n_rows, uint32_t* leaves) noexcept nogil
 
 
 cdef Py_ssize_t tile_rows(Py_ssize_t n_rows) noexcept nogil

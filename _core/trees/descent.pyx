@@ -2,13 +2,13 @@
 
 `replay` takes a tile of rows, a byte each, through a tree's splits in the order they were made.
 It does the work of every split for every row, but for a whole vector of rows at once and without
-a branch or a gather. `walk` follows one row from the root, for a few rows or very large trees.
+a branch or a gather. `walk` follows rows from the root, where they are few or trees very large.
 """
 
 cimport cython
+from libc.stdint cimport uint16_t
 
 from headwood._core.simd cimport (
-    LANES,
     Bytes,
     add_wrapping,
     as_bytes,
@@ -18,16 +18,20 @@ from headwood._core.simd cimport (
     relabel,
     test_bits,
 )
-from headwood._core.trees.split cimport LAST_BIN, goes_right
+from headwood._core.trees.split cimport goes_right
 
 import numpy as np
 
 from .split import SPLIT_DTYPE
 
 cdef enum:
-    VECTORS = 8  # per tile: enough to hide latency, and few enough to stay in registers
-    TILE = VECTORS * 4 * LANES
     FOUR_TIMES = 0x01010101
+    MOST_WALKERS = 512
+
+cdef struct Walker:  # a row on its way down a tree
+    int32_t node
+    uint16_t row
+    uint16_t slot  # for its leaf
 
 
 cdef Py_ssize_t tile_rows(Py_ssize_t n_rows) noexcept nogil:
@@ -45,14 +49,13 @@ cdef class Trees:
         self.starts = <int64_t*>self.memory.hold(starts, np.int64)
         self.most_splits = np.diff(starts).max(initial=0)
         self.steps = <Step*>self.memory.zeros(len(splits) * sizeof(Step))
-        self.nodes = <Node*>self.memory.zeros((2 * len(splits) + self.n_trees) * sizeof(Node))
-        cdef uint32_t[::1] node_of_leaf = np.empty(self.most_splits + 1, np.uint32)
+        self.nodes = <Node*>self.memory.zeros(len(splits) * sizeof(Node))
+        cdef int32_t** links = <int32_t**>self.memory.zeros((self.most_splits + 1) * sizeof(void*))
         cdef Py_ssize_t j, tree
         for j in range(len(splits)):
             self.steps[j] = step_of(&self.splits[j])
         for tree in range(self.n_trees):
-            link(self.nodes, 2 * self.starts[tree] + tree, self.splits + self.starts[tree],
-                 self.starts[tree + 1] - self.starts[tree], &node_of_leaf[0])
+            link(self.nodes, self.splits, self.starts[tree], self.starts[tree + 1], links)
 
     cdef void replay(self, Py_ssize_t tree, const uint8_t* tile, Py_ssize_t pitch,
                      uint8_t* leaves) noexcept nogil:
@@ -62,26 +65,39 @@ cdef class Trees:
         else:
             replay_vectors(self, tree, tile, 1, leaves)
 
-    cdef void walk(self, const int64_t* trees, Py_ssize_t n_trees, const uint8_t* row,
-                   Py_ssize_t pitch, uint32_t* leaves) noexcept nogil:
-        """Write one row's leaf in each of up to BATCH trees, at every `pitch`-th place."""
-        cdef uint32_t[BATCH] at
-        cdef uint32_t child, moved = True
-        cdef const Node* node
-        cdef Py_ssize_t k, tree
-        for k in range(BATCH):
-            tree = trees[min(k, n_trees - 1)]
-            at[k] = 2 * self.starts[tree] + tree
-        while moved:
-            moved = False
-            for k in range(BATCH):
-                node = &self.nodes[at[k]]
-                child = node.left + goes_right(row[node.feature * pitch], node.last_left,
-                                               node.also_right)
-                moved |= child ^ at[k]
-                at[k] = child
+    cdef void walk(self, const int64_t* trees, Py_ssize_t n_trees, const uint8_t* tile,
+                   Py_ssize_t pitch, Py_ssize_t n_rows, uint32_t* leaves) noexcept nogil:
+        """Write the leaves of a tile's first rows, `pitch` for each of up to MOST_WALKED trees."""
+        cdef Walker[MOST_WALKERS] walkers
+        cdef Py_ssize_t i, k, root, n_walkers = 0
         for k in range(n_trees):
-            leaves[k * pitch] = self.nodes[at[k]].leaf
+            if n_walkers + n_rows > MOST_WALKERS:
+                finish_walks(walkers, n_walkers, self.nodes, tile, pitch, leaves)
+                n_walkers = 0
+            root = self.starts[trees[k]]
+            for i in range(n_rows):
+                walkers[n_walkers + i], leaves[k * pitch + i] = Walker(root, i, k * pitch + i), 0
+            n_walkers += n_rows if root < self.starts[trees[k] + 1] else 0
+        finish_walks(walkers, n_walkers, self.nodes, tile, pitch, leaves)
+
+
+cdef void finish_walks(Walker* walkers, Py_ssize_t n_walkers, const Node* nodes,
+                       const uint8_t* tile, Py_ssize_t pitch, uint32_t* leaves) noexcept nogil:
+    """Move all walkers a step at a time, so that none waits for another's load or branch."""
+    cdef Py_ssize_t i, n_left
+    cdef const Node* node
+    cdef Walker walker
+    while n_walkers:
+        n_left = 0
+        for i in range(n_walkers):
+            walker = walkers[i]
+            node = &nodes[walker.node]
+            walker.node = node.children[
+                goes_right(tile[node.feature * pitch + walker.row], node.last_left, node.also_right)
+            ]
+            walkers[n_left], leaves[walker.slot] = walker, ~walker.node
+            n_left += walker.node >= 0
+        n_walkers = n_left
 
 
 cdef inline inlined replay_vectors(Trees self, Py_ssize_t tree, const uint8_t* tile,
@@ -120,15 +136,15 @@ cdef inline Step step_of(const Split* split) noexcept nogil:
                 ((split.last_left + shift) & 255) * FOUR_TIMES)
 
 
-cdef void link(Node* nodes, uint32_t root, const Split* splits, Py_ssize_t n_splits,
-               uint32_t* node_of_leaf) noexcept nogil:
-    cdef Py_ssize_t j
-    cdef uint32_t left
-    cdef const Split* split
-    nodes[root], node_of_leaf[0] = Node(0, 0, root, 0, LAST_BIN), root
-    for j in range(n_splits):
-        split, left = &splits[j], root + 1 + 2 * j
-        nodes[node_of_leaf[split.leaf]] = Node(split.also_right, split.feature, left, 0,
-                                               split.last_left)
-        nodes[left], node_of_leaf[split.leaf] = Node(0, 0, left, split.leaf, LAST_BIN), left
-        nodes[left + 1], node_of_leaf[j + 1] = Node(0, 0, left + 1, j + 1, LAST_BIN), left + 1
+cdef void link(Node* nodes, const Split* splits, Py_ssize_t first, Py_ssize_t stop,
+               int32_t** links) noexcept nogil:
+    """Turn a tree's splits into nodes. `links` keeps where each leaf hangs."""
+    cdef Py_ssize_t j, leaf, new
+    for j in range(first, stop):
+        leaf, new = splits[j].leaf, j - first + 1
+        nodes[j].also_right, nodes[j].feature = splits[j].also_right, splits[j].feature
+        nodes[j].last_left = splits[j].last_left
+        nodes[j].children[0], nodes[j].children[1] = ~leaf, ~new
+        if j > first:
+            links[leaf][0] = j
+        links[leaf], links[new] = &nodes[j].children[0], &nodes[j].children[1]

@@ -10,6 +10,7 @@ cdef struct Strided:
 cdef class Features:
     cdef readonly Py_ssize_t n_rows
     cdef Strided* columns  # NULL if the features are sparse
+    cdef Py_ssize_t n_adjacent  # the first columns, if those lie side by side over 16 bytes or more
     cdef Strided data, indices, indptr
     cdef object owners
 

@@ -39,6 +39,8 @@ cdef class Features:
             for j in range(1, n_columns):
                 self.columns[j] = self.columns[0]
                 self.columns[j].data += j * first_row.stride
+            if first_row.stride == 4 << first_row.wide and n_columns * first_row.stride >= 16:
+                self.n_adjacent = n_columns
         for j in range(len(derived)):
             self.columns[n_columns + j] = strided(derived[j])
 

@@ -22,7 +22,5 @@ cdef class Predictor:
              int n_threads)
     cdef void bin_rows(self, Features features, Py_ssize_t first, Py_ssize_t count, uint8_t* tile,
                        Py_ssize_t pitch) noexcept nogil
-    cdef void bin_dense(self, Features features, Py_ssize_t first, Py_ssize_t count, uint8_t* tile,
-                        Py_ssize_t pitch) noexcept nogil
     cdef void bin_sparse(self, Features features, Py_ssize_t first, Py_ssize_t count,
                          uint8_t* tile, Py_ssize_t pitch) noexcept nogil

@@ -7,14 +7,23 @@ bytes from the cache. Each row's values are added in the order of the trees, as 
 cimport cython
 from cpython.bytes cimport PyBytes_FromStringAndSize
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
-from libc.string cimport memset
+from libc.string cimport memcpy, memset
 
 from headwood._core.memory cimport Memory, address
-from headwood._core.simd cimport LANES, Doubles, inlined
+from headwood._core.simd cimport (
+    LANES,
+    PAGE,
+    Doubles,
+    as_doubles,
+    doubles_of,
+    halves_of,
+    inlined,
+    look_up,
+)
 from headwood._core.threads cimport run_tasks
-from headwood._core.trees.descent cimport BATCH, BYTE_LEAVES, Trees, tile_rows
+from headwood._core.trees.descent cimport BYTE_LEAVES, MOST_WALKED, TILE, Trees, tile_rows
 from headwood._core.trees.edges cimport Edges
-from headwood._core.trees.features cimport Features, from_item, index_at, value_at
+from headwood._core.trees.features cimport Features, index_at, value_at
 
 import numpy as np
 
@@ -23,8 +32,12 @@ ctypedef fused Leaf:
     uint32_t
 
 cdef enum:
-    STRIP = 128  # rows binned at a time, so that a row-major X is read from memory once
-    SPLITS_PER_WALK = 24  # replaying this many splits costs about as much as walking one row
+    ROWS = LANES // 2  # or outputs, in a vector of doubles
+    TILE_VECTORS = TILE // ROWS
+    BATCH = 8  # trees whose values are added together
+    WALKED_ROWS = 128  # in a tile
+    LOOKED_UP = LANES * LANES * LANES // 64  # leaves up to which permutes find values sooner
+    SPLITS_PER_WALK = 8  # replaying this many splits costs about as much as walking one row
 
 cdef struct Job:
     void* predictor
@@ -34,6 +47,7 @@ cdef struct Job:
     double* scores  # [row][output], or NULL if the leaves are wanted
     int32_t* leaves  # [row][place in `trees`]
     bint walking
+    Py_ssize_t leaves_size  # in bytes
     Py_ssize_t pitch  # of the tile, in rows
     uint8_t* scratch  # for each thread: a batch of trees' leaves, then the tile
     Py_ssize_t scratch_size
@@ -54,7 +68,8 @@ cdef class Predictor:
         self.sources = <int64_t*>self.memory.hold(sources, np.int64)
         self.first_outputs = <int64_t*>self.memory.hold(first_outputs, np.int64)
         self.by_output = <int64_t*>self.memory.hold(first_outputs.argsort(kind="stable"), np.int64)
-        self.values = <double*>self.memory.hold(values, np.float64)
+        padded = self.memory.zeros(values.nbytes + 8 * LOOKED_UP + 4 * PAGE)  # for `look_up`
+        self.values = <double*>memcpy(padded, address(values), values.nbytes)
         self.first_features = <int32_t*>self.memory.hold(
             np.cumsum(np.bincount(sources + 1, minlength=n_columns + 1)), np.int32
         )
@@ -83,10 +98,11 @@ cdef class Predictor:
         job.trees, job.n_trees = trees, n_trees
         job.scores, job.leaves = <double*>address(scores), <int32_t*>address(leaves)
         job.walking = most_splits >= BYTE_LEAVES or SPLITS_PER_WALK * n_rows < most_splits
-        job.pitch = min(n_rows, STRIP) if job.walking else tile_rows(n_rows)
-        job.scratch_size = (BATCH * sizeof(uint32_t) + self.n_features + 1) * job.pitch
+        job.pitch = min(n_rows, WALKED_ROWS) if job.walking else tile_rows(n_rows)
+        job.leaves_size = (MOST_WALKED * sizeof(uint32_t) if job.walking else BATCH) * job.pitch
+        job.scratch_size = job.leaves_size + (self.n_features + 1) * job.pitch
         cdef Py_ssize_t n_tiles = (n_rows - 1) // job.pitch + 1
-        n_threads = min(n_threads, n_tiles) if n_rows > STRIP else 1
+        n_threads = min(n_threads, n_tiles) if n_rows > WALKED_ROWS else 1
         memory = PyBytes_FromStringAndSize(NULL, n_threads * job.scratch_size + 63)
         job.scratch = <uint8_t*>((<size_t><char*>memory + 63) & ~<size_t>63)
         with nogil:
@@ -96,18 +112,9 @@ cdef class Predictor:
                        Py_ssize_t pitch) noexcept nogil:
         """Write the bins of `count` rows from `first` on, feature j's from `tile[j * pitch]`."""
         if features.columns != NULL:
-            self.bin_dense(features, first, count, tile, pitch)
+            self.edges.bin_dense(features, self.sources, NULL, first, count, tile, pitch)
         else:
             self.bin_sparse(features, first, count, tile, pitch)
-
-    cdef void bin_dense(self, Features features, Py_ssize_t first, Py_ssize_t count, uint8_t* tile,
-                        Py_ssize_t pitch) noexcept nogil:
-        cdef Py_ssize_t strip, start, j
-        for strip in range((count - 1) // STRIP + 1):
-            start = strip * STRIP
-            for j in range(self.n_features):
-                self.edges.find_bins(j, from_item(features.columns[self.sources[j]], first + start),
-                                     NULL, min(STRIP, count - start), tile + j * pitch + start)
 
     cdef void bin_sparse(self, Features features, Py_ssize_t first, Py_ssize_t count,
                          uint8_t* tile, Py_ssize_t pitch) noexcept nogil:
@@ -127,7 +134,7 @@ cdef void predict_tile(void* context, Py_ssize_t number, int thread) noexcept no
     cdef Py_ssize_t first = number * job.pitch
     cdef Py_ssize_t count = min(job.pitch, (<Features>job.features).n_rows - first)
     cdef uint8_t* leaves = job.scratch + thread * job.scratch_size
-    cdef uint8_t* tile = leaves + BATCH * sizeof(uint32_t) * job.pitch
+    cdef uint8_t* tile = leaves + job.leaves_size
     (<Predictor>job.predictor).bin_rows(<Features>job.features, first, count, tile, job.pitch)
     if job.walking:
         run_tile(<Predictor>job.predictor, job, tile, first, count, <uint32_t*>leaves)
@@ -138,25 +145,28 @@ cdef void predict_tile(void* context, Py_ssize_t number, int thread) noexcept no
 cdef void run_tile(Predictor self, Job job, const uint8_t* tile, Py_ssize_t first, Py_ssize_t count,
                    Leaf* leaves) noexcept nogil:
     cdef Py_ssize_t i, k, n_batched, done = 0
+    cdef Py_ssize_t most = BATCH if Leaf is uint8_t else MOST_WALKED
     cdef const int64_t* trees
+    cdef double* scores
     while done < job.n_trees:
         trees, n_batched = job.trees + done, 1
-        while (n_batched < min(BATCH, job.n_trees - done)
+        while (n_batched < min(most, job.n_trees - done)
                and self.first_outputs[trees[n_batched]] == self.first_outputs[trees[0]]):
             n_batched += 1
         if Leaf is uint8_t:
             for k in range(n_batched):
                 self.trees.replay(trees[k], tile, job.pitch, leaves + k * job.pitch)
         else:
-            for i in range(count):
-                self.trees.walk(trees, n_batched, tile + i, job.pitch, leaves + i)
+            self.trees.walk(trees, n_batched, tile, job.pitch, count, leaves)
         if job.scores == NULL:
             for i in range(count):
                 for k in range(n_batched):
                     job.leaves[(first + i) * job.n_trees + done + k] = leaves[k * job.pitch + i]
         else:
-            add_batch(self, trees, n_batched, leaves, job.pitch, count,
-                      job.scores + first * self.n_outputs + self.first_outputs[trees[0]])
+            scores = job.scores + first * self.n_outputs + self.first_outputs[trees[0]]
+            for k in range(0, n_batched, 8):
+                add_batch(self, trees + k, min(n_batched - k, <Py_ssize_t>BATCH),
+                          leaves + k * job.pitch, job.pitch, count, scores)
         done += n_batched
 
 
@@ -166,7 +176,10 @@ cdef void add_batch(Predictor self, const int64_t* trees, Py_ssize_t n_trees, co
     cdef Py_ssize_t k, width = self.width, n_outputs = self.n_outputs
     for k in range(n_trees):
         values[k] = self.values + (self.trees.starts[trees[k]] + trees[k]) * width
-    if n_trees < BATCH:
+    if Leaf is uint8_t and width == 1 and self.trees.most_splits < LOOKED_UP:
+        add_looked_up(values, n_trees, self.trees.most_splits + 1, <const uint8_t*>leaves, pitch,
+                      count, scores, n_outputs)
+    elif n_trees < BATCH:
         for k in range(n_trees):
             add_values(values + k, 1, leaves + k * pitch, pitch, count, width, scores, n_outputs)
     elif width == 1:
@@ -175,11 +188,28 @@ cdef void add_batch(Predictor self, const int64_t* trees, Py_ssize_t n_trees, co
         add_values(values, BATCH, leaves, pitch, count, width, scores, n_outputs)
 
 
+cdef void add_looked_up(const double** values, Py_ssize_t n_trees, Py_ssize_t n_leaves,
+                        const uint8_t* leaves, Py_ssize_t pitch, Py_ssize_t count, double* scores,
+                        Py_ssize_t n_outputs) noexcept nogil:
+    """Add the values of small trees of one output, a vector of rows at a time."""
+    cdef Doubles[TILE_VECTORS] totals
+    cdef Py_ssize_t i, k, n_vectors = (count - 1) // ROWS + 1
+    totals[n_vectors - 1] = doubles_of(0)
+    for i in range(count):
+        (<double*>totals)[i] = scores[i * n_outputs]
+    for k in range(n_trees):
+        for i in range(n_vectors):
+            totals[i] += as_doubles(look_up(<const float*>values[k], 0, 2 * n_leaves,
+                                            halves_of(leaves + k * pitch + i * ROWS)))
+    for i in range(count):
+        scores[i * n_outputs] = (<double*>totals)[i]
+
+
 cdef inline inlined add_values(const double** values, Py_ssize_t n_trees, const Leaf* leaves,
                                Py_ssize_t pitch, Py_ssize_t count, Py_ssize_t width,
                                double* scores, Py_ssize_t n_outputs) noexcept nogil:
     cdef const double* rows[BATCH]
-    cdef Py_ssize_t i, k, output, n_vectors = width // (LANES // 2)
+    cdef Py_ssize_t i, k, output, n_vectors = width // ROWS
     cdef Doubles totals
     cdef double total
     for i in range(count):
@@ -190,7 +220,7 @@ cdef inline inlined add_values(const double** values, Py_ssize_t n_trees, const 
             for k in range(n_trees):
                 totals += (<const Doubles*>rows[k])[output]
             (<Doubles*>scores)[output] = totals
-        for output in range(n_vectors * (LANES // 2), width):
+        for output in range(n_vectors * ROWS, width):
             total = scores[output]
             for k in range(n_trees):
                 total += rows[k][output]

@@ -25,12 +25,14 @@ from headwood._core.simd cimport (
     LANES,
     Bytes,
     Doubles,
-    Ints,
     add_wrapping,
     as_bytes,
+    bytes_as_ints,
+    bytes_greater,
     bytes_of,
     doubles_of,
     ints_of,
+    pick_doubles,
     test_bits,
 )
 from headwood._core.threads cimport run_tasks
@@ -41,12 +43,6 @@ from headwood._core.trees.split cimport Split
 
 import numpy as np
 from numpy.polynomial.legendre import leggauss
-
-
-cdef extern from "simd.h" nogil:
-    Bytes bytes_greater "vector_greater"(Bytes a, Bytes b)
-    Ints as_ints "(Ints)"(Bytes bits)
-    Doubles pick_doubles "(Doubles)pick_floats"(Ints mask, Doubles if_set, Doubles if_clear)
 
 cdef enum:
     ROWS = LANES // 2  # in a vector
@@ -363,7 +359,7 @@ cdef inline void pass_up(Tree tree, Scratch scratch, Doubles* credits) noexcept 
 
 
 cdef inline Doubles pick(Bytes mask, Doubles if_set, Doubles if_clear) noexcept nogil:
-    return pick_doubles(as_ints(mask), if_set, if_clear)
+    return pick_doubles(bytes_as_ints(mask), if_set, if_clear)
 
 
 cdef inline Doubles choose(Bytes mask, double if_set, double if_clear) noexcept nogil:

@@ -1,6 +1,7 @@
 """Every way of applying a forest, against a row-by-row reading of its splits."""
 
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -8,6 +9,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
 from headwood import BoostedTreesClassifier, BoostedTreesRegressor
+from headwood.boosting.forest import NODE_DTYPE, Forest
+from headwood.boosting.statistics import Statistics
+from headwood.inputs import Table
 from tests.boosting.samples import FIXED, frame, mixed, smooth
 
 STUMPS = FIXED | {"max_leaf_nodes": 2, "min_samples_leaf": 1, "learning_rate": 1.0}
@@ -34,7 +38,7 @@ def plain_scores(model, X):
     return raw
 
 
-@pytest.mark.parametrize("max_leaf_nodes", [5, 256, 400])
+@pytest.mark.parametrize("max_leaf_nodes", [5, 40, 256, 400])
 @pytest.mark.parametrize(("n_outputs", "mode"), [(1, "auto"), (3, "separate"), (11, "shared")])
 def test_tiles_and_walks_read_the_splits(max_leaf_nodes, n_outputs, mode):
     X, y = mixed(1300)
@@ -131,3 +135,32 @@ def test_many_threads_may_share_a_model():
             strict=True,
         ):
             assert_array_equal(scores, expected[:stop])
+
+
+def spaced_out(X):
+    return np.repeat(X, 2, axis=1)[:, ::2]
+
+
+@pytest.mark.parametrize("hold", [np.ascontiguousarray, np.asfortranarray, spaced_out, np.flipud])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("n_columns", [1, 3, 4, 9])
+def test_bins_in_every_layout_count_the_edges_below(hold, dtype, n_columns):
+    """A tree for each edge sends the values above it right, so leaves add up to the bin."""
+    random = np.random.default_rng(n_columns)
+    counts = random.permutation([1, 2, 15, 16, 31, 32, 100, 128, 254])[:n_columns]
+    edges = [np.sort(random.normal(size=count)) for count in counts]
+    splits = np.zeros(counts.sum(), NODE_DTYPE)
+    splits["feature"], splits["threshold"] = np.repeat(range(n_columns), counts), np.hstack(edges)
+    ones = np.ones(len(splits), int)
+    forest = replace(
+        Forest.empty(np.zeros(1), n_columns, Statistics.none(), shared=False),
+        splits=splits,
+        n_splits=ones,
+        values=np.column_stack([0 * ones, 256.0 ** (splits["feature"] % 6)]).reshape(-1, 1),
+        weights=ones * 1.0,
+    )
+    X = np.column_stack([random.choice(np.r_[own, np.nan, 9, -9], 700) for own in edges])
+    for n_rows in (1, 5, 6, 16, 127, 128, 700):
+        rows = hold(X[:n_rows].astype(dtype))
+        below = (rows[:, splits["feature"]] > splits["threshold"]) @ forest.values[1::2]
+        assert_array_equal(forest.raw_scores(Table(rows, n_rows, n_columns), 2), below)
