@@ -63,6 +63,18 @@ static inline uint32_t lane_bits(Ints mask) {
 #endif
 }
 
+static inline uint64_t byte_bits(Bytes mask) {
+#if defined(__AVX512BW__)
+    return _mm512_movepi8_mask((__m512i)mask);
+#elif defined(__AVX2__)
+    return (uint32_t)_mm256_movemask_epi8((__m256i)mask);
+#else
+    uint64_t bits = 0;
+    for (int k = 0; k < 16; k++) bits |= (mask[k] & 1) << k;
+    return bits;
+#endif
+}
+
 static inline Bytes test_bits(uint64_t bits, Bytes at) {
     Bytes table = (Bytes)((Words){0} + bits), byte = (Bytes)((Words)at >> 3) & 7;
     Bytes powers = (Bytes)((Words){0} + 0x8040201008040201), bit = at & 7;

@@ -45,6 +45,7 @@ cdef extern from "simd.h" nogil:
     Bytes bytes_greater "vector_greater"(Bytes a, Bytes b)
     Bytes test_bits(uint64_t bits, Bytes positions)  # positions below 64
     uint32_t lane_bits(Ints mask)  # bit k tells whether lane k is set
+    uint64_t byte_bits(Bytes mask)
     Ints pick_ints(Ints mask, Ints if_set, Ints if_clear)
     Floats pick_floats(Ints mask, Floats if_set, Floats if_clear)
     Doubles pick_doubles "(Doubles)pick_floats"(Ints mask, Doubles if_set, Doubles if_clear)

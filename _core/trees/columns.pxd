@@ -21,3 +21,8 @@ cdef class Columns:
 
     cdef Entries entries(self, Py_ssize_t feature, Entries scratch) noexcept nogil
     cdef Entries new_scratch(self, Memory memory) except *
+
+
+cdef inline Py_ssize_t whole_lines(Py_ssize_t n_rows) noexcept nogil:
+    """Return the bytes of a column of bins, which is read in whole vectors."""
+    return (n_rows + 63) & -64

@@ -48,7 +48,7 @@ cdef class Columns:
 
     def read_dense(self, list pieces, const int64_t[::1] sources, Edges edges, int n_threads):
         """Bin column `sources[j]` into feature j. A piece is features and their rows, or None."""
-        cdef Py_ssize_t j, pitch = (self.n_rows + 63) // 64 * 64 | 64  # odd in lines: no aliasing
+        cdef Py_ssize_t j, pitch = whole_lines(self.n_rows) | 64  # odd in lines: no aliasing
         cdef uint8_t* bins = <uint8_t*>self.memory.zeros(self.n_features * pitch)
         cdef DenseJob job = DenseJob(<void*>edges, NULL, &sources[0], NULL, 0, bins, pitch)
         cdef Features features
@@ -72,7 +72,7 @@ cdef class Columns:
                 entry_rows + starts[j], entry_bins + starts[j], starts[j + 1] - starts[j]
             )
             if SPARSE_BELOW * self.columns[j].entries.count >= self.n_rows:
-                self.columns[j].bins = <uint8_t*>self.memory.zeros(self.n_rows)
+                self.columns[j].bins = <uint8_t*>self.memory.zeros(whole_lines(self.n_rows))
         cdef SparseJob job
         job.columns, job.n_rows, job.edges = self.columns, self.n_rows, <void*>edges
         job.values, job.rows, job.starts = strided(matrix.data), strided(matrix.indices), &starts[0]

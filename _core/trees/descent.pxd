@@ -3,6 +3,7 @@ from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from headwood._core.memory cimport Memory
 from headwood._core.simd cimport LANES
 from headwood._core.trees.split cimport Split
+from headwood._core.trees.step cimport Step
 
 
 cdef enum:
@@ -10,12 +11,6 @@ cdef enum:
     TILE = VECTORS * 4 * LANES
     MOST_WALKED = 64  # trees in one call of `walk`
     BYTE_LEAVES = 256  # the most that `replay` can tell apart
-
-cdef struct Step:  # a split as `replay` wants it, with each byte four times over
-    uint32_t feature
-    uint32_t leaf
-    uint32_t shift
-    uint32_t limit
 
 cdef struct Node:  # a split as `walk` wants it
     uint64_t also_right

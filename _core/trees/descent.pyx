@@ -19,13 +19,13 @@ from headwood._core.simd cimport (
     test_bits,
 )
 from headwood._core.trees.split cimport goes_right
+from headwood._core.trees.step cimport step_of
 
 import numpy as np
 
 from .split import SPLIT_DTYPE
 
 cdef enum:
-    FOUR_TIMES = 0x01010101
     MOST_WALKERS = 512
 
 cdef struct Walker:  # a row on its way down a tree
@@ -123,17 +123,6 @@ cdef inline inlined replay_vectors(Trees self, Py_ssize_t tree, const uint8_t* t
                                     test_bits(self.splits[j].also_right, bins[k]))
     for k in range(n_vectors):
         (<Bytes*>leaves)[k] = labels[k]
-
-
-cdef inline Step step_of(const Split* split) noexcept nogil:
-    """Turn a numeric split into one signed comparison; a shift of zero marks a categorical.
-
-    Adding 128 maps bins onto signed bytes in order. Adding 127 wraps bin 0 to the top instead,
-    which sends missing values right.
-    """
-    cdef uint32_t shift = 0 if split.categorical else 128 - (split.also_right & 1)
-    return Step(split.feature, (split.leaf & 255) * <uint32_t>FOUR_TIMES, shift * FOUR_TIMES,
-                ((split.last_left + shift) & 255) * FOUR_TIMES)
 
 
 cdef void link(Node* nodes, const Split* splits, Py_ssize_t first, Py_ssize_t stop,

@@ -6,7 +6,8 @@ four levels at once, and then with the sixteen ascending edges that those point 
 """
 
 cimport cython
-from libc.math cimport INFINITY, nextafterf
+from libc.math cimport INFINITY
+from libc.stdint cimport int32_t
 
 from headwood._core.simd cimport (
     LANES,
@@ -22,6 +23,7 @@ from headwood._core.simd cimport (
     inlined,
     ints_of,
     look_up,
+    lowest_bit,
     odd_ones,
 )
 from headwood._core.trees.features cimport Strided
@@ -50,9 +52,7 @@ cdef class Edges:
                 place(self.doubles, self.tables[j], i, edges[first + i])
             first += counts[j]
         for i in range(size):  # a float32 exceeds an edge if it exceeds the edge's floor
-            self.singles[i] = <float>self.doubles[i]
-            if self.singles[i] > self.doubles[i]:
-                self.singles[i] = nextafterf(self.singles[i], -INFINITY)
+            self.singles[i] = floor_single(self.doubles[i])
 
     cdef uint8_t find_bin(self, Py_ssize_t feature, double value) noexcept nogil:
         return search(self.doubles, self.tables[feature], value)
@@ -98,11 +98,16 @@ cdef Py_ssize_t allot(Table* tables, const int64_t[::1] counts) noexcept:
 
 cdef inline void place(double* edges, Table table, Py_ssize_t rank, double edge) noexcept:
     cdef Py_ssize_t node = (1 << table.depth) + rank + 1
-    while node % 2 == 0:
-        node //= 2
-    edges[table.heap + node // 2] = edge
+    edges[table.heap + (node >> lowest_bit(node) + 1)] = edge
     if table.ascending:
         edges[table.ascending + rank] = edge
+
+
+cdef inline float floor_single(double value) noexcept:
+    cdef float nearest = <float>value
+    cdef int32_t* bits = <int32_t*>&nearest
+    bits[0] -= (nearest > value) * (bits[0] >> 31 | 1)
+    return nearest
 
 
 cdef inline void bin_few(Edges edges, Py_ssize_t feature, Strided column, Py_ssize_t first,

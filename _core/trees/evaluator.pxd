@@ -1,9 +1,9 @@
 from libc.stdint cimport int32_t
 
 from headwood._core.memory cimport Memory
+from headwood._core.trees.division cimport Span
 from headwood._core.trees.histogram cimport Accumulator
 from headwood._core.trees.layout cimport Layout
-from headwood._core.trees.partition cimport Span
 from headwood._core.trees.rules cimport Rules
 from headwood._core.trees.scan cimport Candidate, Search
 

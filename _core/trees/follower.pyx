@@ -6,9 +6,10 @@ from libc.string cimport memcpy
 
 from headwood._core.memory cimport Memory, address
 from headwood._core.threads cimport run_tasks
+from headwood._core.trees.division cimport Span
 from headwood._core.trees.evaluator cimport Evaluator, Request
 from headwood._core.trees.layout cimport COUNT, Layout
-from headwood._core.trees.partition cimport Partition, Span
+from headwood._core.trees.partition cimport Partition
 from headwood._core.trees.quantise cimport Terms
 from headwood._core.trees.split cimport Split
 

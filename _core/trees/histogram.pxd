@@ -1,8 +1,8 @@
 from libc.stdint cimport int32_t
 
 from headwood._core.memory cimport Memory
+from headwood._core.trees.division cimport Span
 from headwood._core.trees.layout cimport Group, Layout, Section
-from headwood._core.trees.partition cimport Span
 from headwood._core.trees.quantise cimport Terms
 
 

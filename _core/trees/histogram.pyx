@@ -22,8 +22,8 @@ from headwood._core.simd cimport (
     prefetch,
     shift_right_unsigned,
 )
+from headwood._core.trees.division cimport AHEAD
 from headwood._core.trees.layout cimport COUNT, GRADIENT, GROUP, HESSIAN, NARROW, WIDE, Spread
-from headwood._core.trees.partition cimport AHEAD
 from headwood._core.trees.quantise cimport (
     COUNT_BITS,
     HESSIAN_BITS,

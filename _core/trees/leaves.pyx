@@ -4,17 +4,19 @@ Derivatives are summed on a grid some 2**16 times finer than that of the integer
 such numbers exactly, so the sums depend neither on the order of the rows nor on who holds them.
 """
 
-from libc.math cimport INFINITY, copysign, fabs
+from libc.math cimport INFINITY
 from libc.stdint cimport int64_t, uint32_t
+from libc.string cimport memset
 
-from headwood._core.elementary cimport clip
+from headwood._core.elementary cimport clip, shrunk
 from headwood._core.losses.base cimport Block, Loss
 from headwood._core.memory cimport Memory, address
 from headwood._core.random cimport below, hash64
 from headwood._core.simd cimport inlined
 from headwood._core.threads cimport run_tasks
+from headwood._core.trees.division cimport Span
 from headwood._core.trees.gradients cimport Gradients
-from headwood._core.trees.partition cimport Partition, Span
+from headwood._core.trees.partition cimport Partition
 from headwood._core.trees.quantise cimport Terms
 from headwood._core.trees.rules cimport Rules
 from headwood._core.trees.scores cimport Scores
@@ -25,6 +27,9 @@ import numpy as np
 cdef enum:
     CHUNK = 2048  # the fewest rows that are summed apart
     MAX_CHUNKS = 64
+    FEW_LEAVES = 64  # up to which a row would often wait for the one before it to reach its leaf
+    COPIES = 8  # of each of those leaves, which rows take in turn
+    COPIED_SUMS = 2 * COPIES * FEW_LEAVES
 
 cdef packed struct Residual:
     double value
@@ -35,6 +40,7 @@ cdef struct Summing:
     Py_ssize_t per_row
     const uint32_t* leaves
     Py_ssize_t n_rows
+    Py_ssize_t n_leaves
     Py_ssize_t n_chunks
     double* sums  # [chunk][leaf][output][gradient, hessian]
     Py_ssize_t pitch  # from chunk to chunk
@@ -62,7 +68,7 @@ def sum_leaves(Terms terms, Py_ssize_t first_output, Partition partition, Py_ssi
     tables = np.zeros(n_chunks * pitch)
     cdef double* sums = <double*>address(tables)
     cdef Summing job = Summing(terms.gradients.of_tree(first_output), 2 * width, partition.leaves,
-                               partition.n_rows, n_chunks, sums, pitch, terms.anchors)
+                               partition.n_rows, n_leaves, n_chunks, sums, pitch, terms.anchors)
     with nogil:
         run_tasks(sum_chunk, &job, n_chunks, partition.n_shards)
     for chunk in range(1, n_chunks):
@@ -79,8 +85,7 @@ def newton_values(Gradients gradients, leaf_sums, Rules rules, double max_value)
     cdef double* out = <double*>address(values)
     cdef double gradient, hessian
     for i in range(n_values):
-        gradient = sums[2 * i] * gradients.gradient_unit
-        gradient = copysign(max(fabs(gradient) - rules.l1, 0.0), gradient)
+        gradient = shrunk(sums[2 * i] * gradients.gradient_unit, rules.l1)
         hessian = max(sums[2 * i + 1] * gradients.hessian_unit + rules.l2, rules.min_hessian)
         out[i] = clip(-gradient / hessian, -max_value, max_value) if hessian > 0 else 0
     return values
@@ -88,18 +93,27 @@ def newton_values(Gradients gradients, leaf_sums, Rules rules, double max_value)
 
 cdef void sum_chunk(void* context, Py_ssize_t chunk, int thread) noexcept nogil:
     cdef Summing job = (<Summing*>context)[0]
-    if job.per_row == 2:
-        sum_rows(job, chunk, 2)
+    cdef double* sums = job.sums + chunk * job.pitch
+    cdef double[COPIED_SUMS] copies
+    cdef Py_ssize_t i
+    if job.per_row != 2:
+        sum_rows(job, chunk, job.per_row, 1, sums)
+    elif job.n_leaves > FEW_LEAVES:
+        sum_rows(job, chunk, 2, 1, sums)
     else:
-        sum_rows(job, chunk, job.per_row)
+        memset(copies, 0, 2 * COPIES * job.n_leaves * sizeof(double))
+        sum_rows(job, chunk, 2, COPIES, copies)
+        for i in range(2 * COPIES * job.n_leaves):
+            sums[i // (2 * COPIES) * 2 + i % 2] += copies[i]
 
 
-cdef inline inlined sum_rows(Summing job, Py_ssize_t chunk, Py_ssize_t per_row) noexcept nogil:
+cdef inline inlined sum_rows(Summing job, Py_ssize_t chunk, Py_ssize_t per_row, Py_ssize_t n_copies,
+                             double* sums) noexcept nogil:
     cdef Py_ssize_t i, k
     cdef double* leaf
     cdef double first = job.anchors[0], second = job.anchors[1]
     for i in range(job.n_rows * chunk // job.n_chunks, job.n_rows * (chunk + 1) // job.n_chunks):
-        leaf = job.sums + chunk * job.pitch + job.leaves[i] * per_row
+        leaf = sums + (job.leaves[i] * n_copies + (i & n_copies - 1)) * per_row
         for k in range(per_row // 2):
             leaf[2 * k] += job.pairs[i * per_row + 2 * k] + first - first
             leaf[2 * k + 1] += job.pairs[i * per_row + 2 * k + 1] + second - second

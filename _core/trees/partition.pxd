@@ -3,15 +3,9 @@ from libc.stdint cimport uint8_t, uint32_t, uint64_t
 from headwood._core.memory cimport Memory
 from headwood._core.random cimport hash32
 from headwood._core.trees.columns cimport Columns
+from headwood._core.trees.division cimport Span
 from headwood._core.trees.split cimport Split
 
-
-cdef enum:
-    AHEAD = 32  # how far past its end a list of rows may be read, to prefetch
-
-cdef struct Span:
-    uint32_t* rows
-    Py_ssize_t count
 
 cdef struct Bag:  # the rows that shape one tree: those whose hash is below the limit
     uint32_t key

@@ -10,25 +10,17 @@ cimport cython
 from libc.string cimport memcpy, memset
 
 from headwood._core.memory cimport address
-from headwood._core.simd cimport LANES, outlined, permute_eight, popcount, prefetch
 from headwood._core.threads cimport run_tasks
-from headwood._core.trees.columns cimport Column, Entries
-from headwood._core.trees.split cimport LAST_BIN, MAX_LEVELS
+from headwood._core.trees.columns cimport Column, Entries, whole_lines
+from headwood._core.trees.division cimport AHEAD, divide_rows
+from headwood._core.trees.split cimport LAST_BIN, goes_right
 
 import numpy as np
-
-cdef enum:
-    BATCH = 64  # eights of rows whose bins are loaded together, so that cache misses overlap
 
 cdef struct Routing:
     void* partition
     const Split* splits
     Py_ssize_t n_splits
-
-# For each mask of eight rows: the places of the left ones, then of the right ones backwards.
-cdef uint32_t[256][8] ORDERS = [
-    sorted(range(8), key=lambda k, mask=mask: 16 - k if mask >> k & 1 else k) for mask in range(256)
-]
 
 
 @cython.final
@@ -41,7 +33,7 @@ cdef class Partition:
         self.memory, self.half = Memory(), self.n_rows + 2 * AHEAD
         self.buffers = <uint32_t*>self.memory.zeros(2 * self.half * sizeof(uint32_t))
         self.spans = <Span*>self.memory.zeros(max_leaves * 2 * n_shards * sizeof(Span))
-        self.flips = <uint8_t*>self.memory.zeros(self.n_rows)
+        self.flips = <uint8_t*>self.memory.zeros(whole_lines(self.n_rows))
         self.leaves = <uint32_t*>self.memory.zeros(self.n_rows * sizeof(uint32_t))
 
     def route(self, splits):
@@ -77,7 +69,6 @@ cdef class Partition:
         cdef Py_ssize_t i, first = self.first_row(shard), n_inside = 0
         cdef Py_ssize_t count = self.first_row(shard + 1) - first
         cdef uint32_t* rows = self.buffers + first
-        cdef uint8_t[2] sides = [0, 1]
         for i in range(count):
             rows[i] = first + i
         if bag.limit >> 31:
@@ -85,7 +76,7 @@ cdef class Partition:
         elif bag.limit:
             for i in range(first, first + count):
                 self.flips[i] = not in_bag(bag, i if bag.numbers == NULL else bag.numbers[i])
-            n_inside = divide_rows(Span(rows, count), rows + self.half, self.flips, sides)
+            n_inside = divide_flipped(Span(rows, count), rows + self.half, self.flips, False)
             rows += self.half
             memset(self.flips + first, 0, count)
         self.spans[shard] = Span(rows, n_inside)
@@ -100,13 +91,10 @@ cdef class Partition:
         cdef bint in_first = left.rows < self.buffers + self.half
         cdef uint32_t* out = left.rows + (self.half if in_first else -self.half)
         cdef Py_ssize_t n_left = 0
-        cdef uint8_t[LAST_BIN + 1] sides
-        if left.count:
-            fill_sides(&splits[j], sides)
-            if column.bins != NULL:
-                n_left = divide_rows(left[0], out, column.bins, sides)
-            else:
-                n_left = divide_sparse(left[0], out, column, sides, self.flips)
+        if left.count and column.bins != NULL:
+            n_left = divide_rows(left[0], out, column.bins, &splits[j])
+        elif left.count:
+            n_left = divide_sparse(left[0], out, column, &splits[j], self.flips)
         right[0], left[0] = Span(out + n_left, left.count - n_left), Span(out, n_left)
 
     cdef void finish(self, int shard, const Split* splits, Py_ssize_t n_splits,
@@ -132,62 +120,25 @@ cdef void route_shard(void* context, Py_ssize_t shard, int thread) noexcept nogi
     (<Partition>job.partition).finish(shard, job.splits, job.n_splits, NULL)
 
 
-cdef inline void fill_sides(const Split* split, uint8_t* sides) noexcept nogil:
-    """Tabulate `goes_right`."""
-    cdef int bin
-    memset(sides, 0, split.last_left + 1)
-    memset(sides + split.last_left + 1, 1, LAST_BIN - split.last_left)
-    for bin in range(MAX_LEVELS + 1 if split.categorical else 1):
-        sides[bin] = split.also_right >> bin & 1
-
-
-cdef Py_ssize_t divide_rows(Span span, uint32_t* out, const uint8_t* bins,
-                            const uint8_t* sides) noexcept nogil:
-    """Copy each row to the front or the back of `out`, and return how many went to the front.
-
-    To avoid a branch, rows are written to both ends and only one end advances.
-    """
-    cdef Py_ssize_t i, n_eights, n_right, front = 0, back = span.count
-    cdef const uint32_t* rows = span.rows
-    cdef uint8_t[BATCH] masks
-    while LANES >= 8 and back - front >= 16:
-        n_eights = min((back - front) // 8 - 1, BATCH)
-        find_masks(rows, n_eights, bins, sides, masks)
-        for i in range(n_eights):
-            permute_eight(rows + 8 * i, ORDERS[masks[i]], out + front, out + back - 8)
-            n_right = popcount(masks[i])
-            front, back = front + 8 - n_right, back - n_right
-        rows += 8 * n_eights
-    for i in range(back - front):
-        n_right = sides[bins[rows[i]]]
-        out[front] = out[back - 1] = rows[i]
-        front, back = front + 1 - n_right, back - n_right
-    return front
-
-
-cdef outlined find_masks(const uint32_t* rows, Py_ssize_t n_eights, const uint8_t* bins,
-                         const uint8_t* sides, uint8_t* masks) noexcept nogil:
-    cdef Py_ssize_t i, k
-    cdef size_t mask
-    for i in range(n_eights):
-        mask = 0
-        for k in range(8):
-            prefetch(bins + rows[8 * i + k + AHEAD])
-            mask = 2 * mask + sides[bins[rows[8 * i + 7 - k]]]
-        masks[i] = mask
+cdef Py_ssize_t divide_flipped(Span span, uint32_t* out, const uint8_t* flips,
+                               bint usually_right) noexcept nogil:
+    """Send rows the usual way, or the other way where their flip is 1."""
+    cdef Split split = Split(1 if usually_right else 2, 0, 0, 0, LAST_BIN, True)
+    return divide_rows(span, out, flips, &split)
 
 
 cdef Py_ssize_t divide_sparse(Span span, uint32_t* out, const Column* column,
-                              const uint8_t* sides, uint8_t* flips) noexcept nogil:
+                              const Split* split, uint8_t* flips) noexcept nogil:
     """Mark the entries that part from the default bin, divide by the marks, and clear them."""
     cdef uint32_t one_end = span.rows[0], other_end = span.rows[span.count - 1]
     cdef Entries entries = column.entries
     cdef Py_ssize_t i, first = count_before(entries, min(one_end, other_end))
     cdef Py_ssize_t stop = count_before(entries, max(one_end, other_end) + 1)
-    cdef uint8_t[2] flipped = [sides[column.default], 1 - sides[column.default]]
+    cdef bint usual = goes_right(column.default, split.last_left, split.also_right)
     for i in range(first, stop):
-        flips[entries.rows[i]] = sides[entries.bins[i]] ^ flipped[0]
-    cdef Py_ssize_t n_left = divide_rows(span, out, flips, flipped)
+        flips[entries.rows[i]] = usual ^ goes_right(entries.bins[i], split.last_left,
+                                                    split.also_right)
+    cdef Py_ssize_t n_left = divide_flipped(span, out, flips, usual)
     for i in range(first, stop):
         flips[entries.rows[i]] = 0
     return n_left

@@ -8,9 +8,10 @@ With many outputs it is eight int32, one per plane.
 from libc.stdint cimport int32_t, int64_t, uint64_t
 
 from headwood._core.memory cimport Memory
+from headwood._core.trees.division cimport Span
 from headwood._core.trees.gradients cimport Gradients
 from headwood._core.trees.layout cimport WIDE
-from headwood._core.trees.partition cimport Bag, Span
+from headwood._core.trees.partition cimport Bag
 
 
 cdef enum:

@@ -6,11 +6,11 @@ cancel in float32. Scores are instead measured from a centre near the parent's s
 from gains by a factor and a term that are the same throughout the leaf.
 """
 
-from libc.math cimport copysign, fabs
+from libc.math cimport fabs
 from libc.stdint cimport uint32_t, uint64_t
 from libc.string cimport memset
 
-from headwood._core.elementary cimport clip
+from headwood._core.elementary cimport clip, shrunk
 from headwood._core.simd cimport (
     LANES,
     Floats,
@@ -71,7 +71,7 @@ cdef void prepare(Search* search, Rules rules) noexcept nogil:
 
 
 cdef double step_of(const Search* search, const int32_t* sums) noexcept nogil:
-    cdef double gradient = copysign(max(fabs(sums[GRADIENT]) - search.l1, 0.0), sums[GRADIENT])
+    cdef double gradient = shrunk(sums[GRADIENT], search.l1)
     return clip(gradient / (sums[HESSIAN] + search.l2), search.low, search.high)
 
 

@@ -3,7 +3,7 @@
 cimport cython
 from libc.stdint cimport uint32_t
 
-from headwood._core.elementary cimport log1p
+from headwood._core.elementary cimport log1p, total
 from headwood._core.losses.base cimport n_cells, rows_of, weigh
 from headwood._core.memory cimport address
 from headwood._core.simd cimport inlined
@@ -158,15 +158,3 @@ cdef void sum_block(void* context, Py_ssize_t number, int thread) noexcept nogil
     weigh(block, cells)
     sums[0] = total(cells, n_cells(block))
     sums[1] = block.n_rows if block.weights == NULL else total(block.weights, block.n_rows)
-
-
-cdef double total(const double* values, Py_ssize_t count) noexcept nogil:
-    """Sum in eight lanes: it vectorises, and rounds alike at every level."""
-    cdef double[8] lanes = [0, 0, 0, 0, 0, 0, 0, 0]
-    cdef Py_ssize_t i, k
-    for i in range(count // 8):
-        for k in range(8):
-            lanes[k] += values[8 * i + k]
-    for k in range(count % 8):
-        lanes[k] += values[count - 1 - k]
-    return lanes[0] + lanes[1] + lanes[2] + lanes[3] + lanes[4] + lanes[5] + lanes[6] + lanes[7]

@@ -25,21 +25,16 @@ from headwood._core.simd cimport (
     LANES,
     Bytes,
     Doubles,
-    add_wrapping,
-    as_bytes,
     bytes_as_ints,
-    bytes_greater,
     bytes_of,
     doubles_of,
-    ints_of,
     pick_doubles,
-    test_bits,
 )
 from headwood._core.threads cimport run_tasks
-from headwood._core.trees.descent cimport Step
 from headwood._core.trees.features cimport Features
 from headwood._core.trees.predictor cimport Predictor
 from headwood._core.trees.split cimport Split
+from headwood._core.trees.step cimport Step, going_right
 
 import numpy as np
 from numpy.polynomial.legendre import leggauss
@@ -289,14 +284,10 @@ cdef void fill_factors(Tree tree, double* passed, Factors factors) noexcept nogi
 cdef inline void mark_live(Tree tree, const Step* steps, const Split* splits, const Bytes* bins,
                            Bytes* live) noexcept nogil:
     cdef Py_ssize_t j
-    cdef Bytes right, own, before
+    cdef Bytes right, before
     for j in range(tree.n_splits):
-        own, before = bins[steps[j].feature], live[tree.forks[j].earlier]
-        if steps[j].shift:
-            right = bytes_greater(add_wrapping(own, as_bytes(ints_of(steps[j].shift))),
-                                  as_bytes(ints_of(steps[j].limit)))
-        else:
-            right = test_bits(splits[j].also_right, own)
+        right = going_right(bins[steps[j].feature], steps[j], splits[j].also_right)
+        before = live[tree.forks[j].earlier]
         live[2 + 2 * j], live[3 + 2 * j] = before & ~right, before & right
 
 

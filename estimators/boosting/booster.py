@@ -86,7 +86,7 @@ class Booster:
         """Return the forest as it was when its rounds had these weights."""
         start, rounds = self.start, self.rounds[: len(weights) - self.start.n_rounds]
         trees = [tree for round in rounds for tree in round]
-        splits = np.frombuffer(b"".join(tree.splits.data for tree in trees), SPLIT_DTYPE)
+        splits = np.frombuffer(b"".join(tree.splits.tobytes() for tree in trees), SPLIT_DTYPE)
         return replace(
             start,
             splits=np.concatenate([start.splits, self._to_nodes(splits)]),

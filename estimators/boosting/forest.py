@@ -86,7 +86,7 @@ class Forest(Record):
     def tree_weights(self) -> Floats:
         return np.repeat(self.weights, self.trees_per_round)
 
-    @property
+    @cached_property
     def origins(self) -> Integers:
         """The two columns of X behind each feature; the same twice unless it describes a pair."""
         own = np.repeat(np.arange(self.n_columns), 2).reshape(-1, 2)

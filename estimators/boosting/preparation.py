@@ -50,10 +50,8 @@ def prepare(
     split: Split, schema: Schema, head: Head, settings: Settings, start: Forest | None
 ) -> Prepared:
     """Bin a split, for a fit that continues `start` or, if that is None, the best constant."""
-    (train, held_out), n_threads = (
-        cast(tuple[Selection, Selection | None], split),
-        settings.n_threads,
-    )
+    train, held_out = cast(tuple[Selection, Selection | None], split)
+    n_threads = settings.n_threads
     start, differentiate = plan_start(train, schema, head, settings, start)
     if differentiate is None:
         derived = start.statistics.derive(train.table, n_threads)
