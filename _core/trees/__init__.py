@@ -13,13 +13,15 @@ from .follower import Follower
 from .gradients import Gradients
 from .grower import LocalGrower
 from .layout import GROUP_DTYPE, GROUP_SIZE, Layout, interleave
-from .leaves import make_monotone, newton_values, quantile_values, quantiles_of, sum_leaves
+from .leaves import newton_values, sum_leaves
 from .levels import LevelTable, cross_keys
+from .monotone import make_monotone
 from .partition import Partition
 from .planner import PLACES_PER_LEAF, Planner
 from .predictor import Predictor
 from .quantiles import choose_edges
 from .quantise import N_BUCKETS, N_DIRECTIONS, Terms
+from .residuals import quantile_values, quantiles_of
 from .rules import Rules
 from .scores import Scores
 from .shapley import Explainer

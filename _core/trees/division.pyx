@@ -97,10 +97,9 @@ cdef outlined pick_masks(const uint32_t* rows, Py_ssize_t count, const uint8_t* 
     """Do the same for rows that lie close together."""
     cdef uint32_t[WORDS] words
     cdef uint32_t mask, start, first = min(rows[0], rows[count - 1]) & ~<uint32_t>63
-    cdef Py_ssize_t i
     cdef Ints places, found
     fill_bits(bins + first, max(rows[0], rows[count - 1]) + 1 - first, split, <uint8_t*>words)
-    for i in range(count // LANES):
+    for _ in range(count // LANES):
         start = min(rows[0], rows[LANES - 1]) & ~<uint32_t>31
         if max(rows[0], rows[LANES - 1]) - start < 32 * PAGE:
             places = (<const Ints*>rows)[0] - ints_of(start)
@@ -117,6 +116,6 @@ cdef inline void fill_bits(const uint8_t* bins, Py_ssize_t count, const Split* s
     cdef Step step = step_of(split)
     cdef uint64_t bits, also_right = split.also_right
     cdef Py_ssize_t i
-    for i in range((count - 1) // sizeof(Bytes) + 1):
+    for i in range((count - 1) // (4 * LANES) + 1):
         bits = byte_bits(going_right((<const Bytes*>bins)[i], step, also_right))
         memcpy(out + i * LANES // 2, &bits, LANES // 2)

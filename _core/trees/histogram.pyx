@@ -24,7 +24,7 @@ from headwood._core.simd cimport (
 )
 from headwood._core.trees.division cimport AHEAD
 from headwood._core.trees.layout cimport COUNT, GRADIENT, GROUP, HESSIAN, NARROW, WIDE, Spread
-from headwood._core.trees.quantise cimport (
+from headwood._core.trees.rounding cimport (
     COUNT_BITS,
     HESSIAN_BITS,
     MAX_COUNT,

@@ -1,26 +1,20 @@
-"""The values of a grown tree's leaves, from all the rows in them.
+"""The Newton steps of a grown tree's leaves, from all the rows in them.
 
 Derivatives are summed on a grid some 2**16 times finer than that of the integer terms. Float64 adds
 such numbers exactly, so the sums depend neither on the order of the rows nor on who holds them.
 """
 
-from libc.math cimport INFINITY
-from libc.stdint cimport int64_t, uint32_t
+from libc.stdint cimport uint32_t
 from libc.string cimport memset
 
 from headwood._core.elementary cimport clip, shrunk
-from headwood._core.losses.base cimport Block, Loss
-from headwood._core.memory cimport Memory, address
-from headwood._core.random cimport below, hash64
+from headwood._core.memory cimport address
 from headwood._core.simd cimport inlined
 from headwood._core.threads cimport run_tasks
-from headwood._core.trees.division cimport Span
 from headwood._core.trees.gradients cimport Gradients
 from headwood._core.trees.partition cimport Partition
 from headwood._core.trees.quantise cimport Terms
 from headwood._core.trees.rules cimport Rules
-from headwood._core.trees.scores cimport Scores
-from headwood._core.trees.split cimport Split
 
 import numpy as np
 
@@ -30,10 +24,6 @@ cdef enum:
     FEW_LEAVES = 64  # up to which a row would often wait for the one before it to reach its leaf
     COPIES = 8  # of each of those leaves, which rows take in turn
     COPIED_SUMS = 2 * COPIES * FEW_LEAVES
-
-cdef packed struct Residual:
-    double value
-    float weight
 
 cdef struct Summing:
     const float* pairs
@@ -45,17 +35,6 @@ cdef struct Summing:
     double* sums  # [chunk][leaf][output][gradient, hessian]
     Py_ssize_t pitch  # from chunk to chunk
     double anchors[2]
-
-cdef struct Selecting:
-    Block block
-    void* loss
-    Py_ssize_t first_output
-    Py_ssize_t width
-    const Span* spans
-    int n_spans  # per leaf
-    const int64_t* starts  # of each leaf's residuals
-    Residual* residuals
-    double* values
 
 
 def sum_leaves(Terms terms, Py_ssize_t first_output, Partition partition, Py_ssize_t n_leaves):
@@ -117,120 +96,3 @@ cdef inline inlined sum_rows(Summing job, Py_ssize_t chunk, Py_ssize_t per_row, 
         for k in range(per_row // 2):
             leaf[2 * k] += job.pairs[i * per_row + 2 * k] + first - first
             leaf[2 * k + 1] += job.pairs[i * per_row + 2 * k + 1] + second - second
-
-
-def quantiles_of(Loss loss, Py_ssize_t first_output, Py_ssize_t width):
-    """Return the quantile of the residuals that minimises the loss, for each of some outputs."""
-    return np.array([loss.quantile_of(first_output + k) for k in range(width)])
-
-
-def quantile_values(Scores scores, Py_ssize_t first_output, Py_ssize_t width, Partition partition,
-                    counts):
-    """Return the quantile of the residuals that minimises the loss, for each leaf and output."""
-    cdef Memory memory = Memory()
-    cdef Py_ssize_t n_leaves = len(counts)
-    values = np.empty((n_leaves, width))
-    cdef Selecting job = Selecting(
-        scores.block, <void*>scores.loss, first_output, width, partition.spans,
-        2 * partition.n_shards, <int64_t*>memory.hold(np.r_[0, np.cumsum(counts)], np.int64),
-        <Residual*>memory.zeros(partition.n_rows * sizeof(Residual)), <double*>address(values),
-    )
-    with nogil:
-        run_tasks(select_in_leaf, &job, n_leaves, partition.n_shards)
-    return values
-
-
-cdef void select_in_leaf(void* context, Py_ssize_t leaf, int thread) noexcept nogil:
-    cdef Selecting job = (<Selecting*>context)[0]
-    cdef Residual* own = job.residuals + job.starts[leaf]
-    cdef Py_ssize_t k, count = job.starts[leaf + 1] - job.starts[leaf]
-    cdef double total
-    for k in range(job.width):
-        total = gather_residuals(job.block, job.first_output + k, job.spans + leaf * job.n_spans,
-                                 job.n_spans, own)
-        total *= (<Loss>job.loss).quantile_of(job.first_output + k)
-        job.values[leaf * job.width + k] = select(own, count, total) if count else 0
-
-
-cdef double gather_residuals(Block block, Py_ssize_t output, const Span* spans, int n_spans,
-                             Residual* out) noexcept nogil:
-    """Write the rows' residuals and weights, and return their total weight.
-
-    Weights become integers, as shares of the largest, so that their sums do not depend on order.
-    """
-    cdef const double* weights = block.weights
-    cdef double total = 0, largest = 0
-    cdef Py_ssize_t s, i, cell
-    for s in range(n_spans if weights != NULL else 0):
-        for i in range(spans[s].count):
-            largest = max(largest, weights[spans[s].rows[i]])
-    for s in range(n_spans):
-        for i in range(spans[s].count):
-            cell = spans[s].rows[i] * block.n_outputs + output
-            out.value, out.weight = block.y[cell] - block.raw[cell], 1
-            if weights != NULL:
-                out.weight = <int>(weights[spans[s].rows[i]] / largest * 2.0 ** 23 + 0.5)
-            total += out.weight
-            out += 1
-    return total
-
-
-cdef double select(Residual* items, Py_ssize_t count, double wanted) noexcept nogil:
-    """Return the least value with `wanted` weight at or below it, in linear expected time."""
-    cdef Py_ssize_t n_below, n_equal
-    cdef double pivot, weight
-    while True:
-        pivot = items[below(hash64(0, count), count)].value
-        n_below = move_to_front(items, count, pivot, False, &weight)
-        if n_below and weight >= wanted:
-            count = n_below
-            continue
-        items, count, wanted = items + n_below, count - n_below, wanted - weight
-        n_equal = move_to_front(items, count, pivot, True, &weight)
-        if weight >= wanted or n_equal == count or n_equal == 0:
-            return pivot
-        items, count, wanted = items + n_equal, count - n_equal, wanted - weight
-
-
-cdef inline Py_ssize_t move_to_front(Residual* items, Py_ssize_t count, double pivot, bint equal,
-                                     double* weight) noexcept nogil:
-    """Gather, count and weigh the items below the pivot, or `equal` to it, without a branch."""
-    cdef Py_ssize_t i, n_moved = 0
-    cdef double total = 0
-    cdef Residual item
-    for i in range(count):
-        item = items[i]
-        items[i] = items[n_moved]
-        items[n_moved] = item
-        n_moved += item.value == pivot if equal else item.value < pivot
-    for i in range(n_moved):
-        total += items[i].weight
-    weight[0] = total
-    return n_moved
-
-
-def make_monotone(splits, double[:, ::1] values, const uint32_t[::1] counts, Rules rules):
-    """Clip a one-output tree's values so that it keeps to the monotone constraints exactly.
-
-    Below a constrained split, one side stays under the midpoint of the two sides' means and the
-    other over it. The grower has already chosen splits that need little clipping.
-    """
-    cdef const Split* split = <Split*>address(splits)
-    cdef Py_ssize_t j, left, right, n_splits = len(splits)
-    cdef double[::1] means = values[:, 0].copy(), sizes = np.array(counts, np.float64)
-    cdef double[::1] middles = np.empty(n_splits)
-    cdef double[::1] low = np.full(n_splits + 1, -INFINITY), high = np.full(n_splits + 1, INFINITY)
-    for j in range(n_splits - 1, -1, -1):  # undo the splits, merging each new leaf into its parent
-        left, right = split[j].leaf, j + 1
-        middles[j] = (means[left] + means[right]) / 2
-        sizes[left] += sizes[right]
-        means[left] += (means[right] - means[left]) * sizes[right] / sizes[left]
-    for j in range(n_splits):
-        left, right = split[j].leaf, j + 1
-        low[right], high[right] = low[left], high[left]
-        if rules.directions[split[j].feature] > 0:
-            high[left] = low[right] = clip(middles[j], low[left], high[left])
-        elif rules.directions[split[j].feature] < 0:
-            low[left] = high[right] = clip(middles[j], low[left], high[left])
-    for j in range(n_splits + 1):
-        values[j, 0] = clip(values[j, 0], low[j], high[j])
