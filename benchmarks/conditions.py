@@ -17,9 +17,10 @@ from sklearn.model_selection import GridSearchCV
 import headwood as hw
 
 from . import generated
-from .harness import OURS, Options, Ratio, Report, extra_memory, fastest_peer, race
+from .harness import OURS, Options, Ratio, Report, Timed, extra_memory, fastest_peer, race
 from .tree_peers import at_equal_settings
 
+REPEATS = 50  # of a call that is too short to time alone
 TREES = {"max_iter": 100, "learning_rate": 0.1, "early_stopping": False}
 BASE = {"rows": 20_000, "columns": 20, "labels": 1, "levels": 0, "rounds": 30}
 GROWTHS = {"rows": 20_000, "columns": 20, "labels": 5, "levels": 500, "rounds": 30}
@@ -72,9 +73,11 @@ def searches(options: Options) -> None:
 
 def few_rows(options: Options) -> None:
     """Predict 1 to 1,000 rows with 100 trees, against the peers' quickest calls."""
-    report = Report("Few rows", "data", "leaves", "rows", "microseconds", "peer", "speed-up")
-    for n_columns, n_leaves in (17, 31), (17, 255), (150, 31):
-        data = generated.numeric(20_000, n_columns, options.seed)
+    sizes = {"1 row": 1, "10 rows": 10, "100 rows": 100, "1,000 rows": 1000}
+    report = Report("Few rows", "data", "leaves", "one row, microseconds", *sizes)
+    narrow, wide = (generated.numeric(20_000, n, options.seed) for n in (17, 400))
+    cases = (narrow, 31), (narrow, 255), (wide, 31), (generated.frame(20_000, options.seed), 31)
+    for data, n_leaves in (*cases, (generated.text(10_000, 20_000, options.seed), 31)):
         fits = at_equal_settings(data, n_leaves, options.threads)
         ours, light, extreme = (fits[name]() for name in (OURS, "LightGBM col", "XGBoost"))
         predictors = {
@@ -82,12 +85,9 @@ def few_rows(options: Options) -> None:
             "LightGBM": partial(light.__self__.booster_.predict, num_threads=options.threads),
             "XGBoost": extreme.__self__.get_booster().inplace_predict,
         }
-        for n_rows in (1, 10, 100, 1000):
-            contenders = {n: partial(call, data.X_test[:n_rows]) for n, call in predictors.items()}
-            runs = race({n: partial(_repeat, c) for n, c in contenders.items()}, 0.5, pause=0.01)
-            peer, seconds = fastest_peer(runs), runs[OURS].seconds
-            ratio = Ratio(runs[peer].seconds / seconds)
-            report.add(data.name, n_leaves, n_rows, seconds * 1e6 / 20, peer, ratio)
+        races = [_race_repeated(predictors, data.X_test[:n_rows]) for n_rows in sizes.values()]
+        ratios = (Ratio(runs[fastest_peer(runs)].seconds / runs[OURS].seconds) for runs in races)
+        report.add(data.name, n_leaves, races[0][OURS].seconds * 1e6 / REPEATS, *ratios)
     report.summarise()
 
 
@@ -121,9 +121,12 @@ def machines(options: Options) -> None:
         report.add(engine, best, crowded / alone, narrow / best)
 
 
-def _repeat(call: Callable[[], Any]) -> None:
-    for _ in range(20):
-        call()
+def _race_repeated(predictors: dict[str, Callable[..., Any]], X: Any) -> dict[str, Timed]:
+    def repeat(predict: Callable[..., Any]) -> None:
+        for _ in range(REPEATS):
+            predict(X)
+
+    return race({name: partial(repeat, each) for name, each in predictors.items()}, 1, pause=0.01)
 
 
 def _sized_fit(engine: str, size: dict[str, int], seed: int) -> Callable[[], Any]:

@@ -23,15 +23,16 @@ from scipy import sparse
 from sklearn import linear_model as linear
 from sklearn.base import clone, is_classifier
 from sklearn.multiclass import OneVsRestClassifier
+from sklearn.svm import LinearSVC, LinearSVR
 
 import headwood as hw
-from headwood.heads import NormalHead, QuantileHead
+from headwood import heads
 
 from .harness import OURS, Options, Ratio, Report, fastest_peer, race
 
 SIZES = (200, 20_000, 1_000_000)
 N_COLUMNS, ROUNDS = 23, 30
-WORST_SHOWN = 25
+WORST_SHOWN = 60
 SLOW_CALL_ROWS = 2000  # for contributions, which take the peers milliseconds a row
 CONTAINERS: dict[str, Callable[[np.ndarray], Any]] = {
     "C float64": np.ascontiguousarray,
@@ -44,6 +45,24 @@ CONTAINERS: dict[str, Callable[[np.ndarray], Any]] = {
     "polars": lambda X: pl.DataFrame(X, orient="row"),
 }
 PREDICTIONS = ("predict", "predict_proba", "predict_log_proba", "decision_function")
+OBJECTIVES = {"squared_error": "l2", "absolute_error": "l1", "huber": "huber"}
+OBJECTIVES |= {"poisson": "poisson", "gamma": "gamma"}
+LINEAR_PEERS = {
+    "squared_error": linear.Ridge(),
+    "absolute_error": LinearSVR(),
+    "huber": linear.HuberRegressor(),
+    "poisson": linear.PoissonRegressor(alpha=1e-4),
+}
+DISTRIBUTIONS = {
+    **dict.fromkeys([heads.NormalHead, heads.LogNormalHead, heads.StudentTHead], "amounts"),
+    **dict.fromkeys([heads.PoissonHead, heads.NegativeBinomialHead], "counts"),
+    heads.GammaHead: "amounts",
+    heads.BetaHead: "share",
+    heads.BinomialHead: "trials",
+    heads.DirichletHead: "shares",
+    heads.DirichletMultinomialHead: "tallies",
+    heads.MultivariateNormalHead: "vectors",
+}
 
 
 class Family(NamedTuple):
@@ -67,44 +86,53 @@ class Row(NamedTuple):
     peer: str
 
 
-def families(threads: int) -> Iterator[Family]:
-    """Yield each engine with its usual head, and then with the others."""
+def tree_families(threads: int) -> Iterator[Family]:
+    """Yield the trees under each head."""
     size = {"learning_rate": 0.1, "n_jobs": threads}
     trees = size | {"max_iter": ROUNDS, "early_stopping": False, "multi_output": "separate"}
     light = size | {"n_estimators": ROUNDS, "verbose": -1, "force_row_wise": True}
     extreme = size | {"n_estimators": ROUNDS, "grow_policy": "lossguide", "max_leaves": 31}
-    for target in ("binary", "classes"):
-        peers = {
-            "LightGBM": lightgbm.LGBMClassifier(**light),
-            "XGBoost": xgboost.XGBClassifier(**extreme, max_depth=0, min_child_weight=3),
-        }
-        yield Family("trees", target, hw.BoostedTreesClassifier(**trees), peers, target == "binary")
-    peers = {"XGBoost": xgboost.XGBClassifier(**extreme, max_depth=0, min_child_weight=3)}
-    yield Family("trees", "labels", hw.BoostedTreesClassifier(**trees), peers)
-    for loss, objective in {"squared_error": "l2", "absolute_error": "l1", "poisson": None}.items():
-        peers = {"LightGBM": lightgbm.LGBMRegressor(**light, objective=objective or loss)}
-        yield Family(f"trees, {loss}", "counts", hw.BoostedTreesRegressor(loss, **trees), peers)
+    classifier = hw.BoostedTreesClassifier(**trees)
+    for target in ("binary", "classes", "labels"):
+        peers = {"XGBoost": xgboost.XGBClassifier(**extreme, max_depth=0, min_child_weight=3)}
+        if target != "labels":
+            peers["LightGBM"] = lightgbm.LGBMClassifier(**light)
+        yield Family("trees", target, classifier, peers, target == "binary")
+    for loss, objective in OBJECTIVES.items():
+        peers = {"LightGBM": lightgbm.LGBMRegressor(**light, objective=objective)}
+        yield Family(f"trees, {loss}", "amounts", hw.BoostedTreesRegressor(loss, **trees), peers)
+    peers = {"LightGBM": lightgbm.LGBMRegressor(**light, objective="tweedie")}
+    ours = hw.BoostedTreesRegressor(head=heads.TweedieHead(), **trees)
+    yield Family("trees, Tweedie", "counts", ours, peers)
     quantiles = {"objective": "reg:quantileerror", "quantile_alpha": [0.05, 0.5, 0.95]}
     peers = {"XGBoost": xgboost.XGBRegressor(**extreme, **quantiles, max_depth=0)}
-    head = QuantileHead(quantiles["quantile_alpha"])
-    yield Family("trees, quantiles", "counts", hw.BoostedTreesRegressor(head=head, **trees), peers)
-    yield Family(
-        "trees, normal", "counts", hw.BoostedTreesRegressor(head=NormalHead(), **trees), {}
-    )
+    ours = hw.BoostedTreesRegressor(head=heads.QuantileHead(quantiles["quantile_alpha"]), **trees)
+    yield Family("trees, quantiles", "amounts", ours, peers)
+    for head, target in DISTRIBUTIONS.items():
+        ours = hw.BoostedTreesRegressor(head=head(), **trees)
+        yield Family(f"trees, {head.__name__}", target, ours, {})
 
+
+def linear_families(threads: int) -> Iterator[Family]:
+    """Yield the three linear engines under their usual heads."""
     logistic, plain = linear.LogisticRegression(), {"max_iter": 1, "tol": None}
+    one_pass = {"max_iter": 1, "n_jobs": threads}
     for target in ("binary", "classes", "labels"):
         wrap = OneVsRestClassifier if target == "labels" else clone
         peers, usual = {"scikit-learn": wrap(logistic)}, target == "binary"
         yield Family("SDCA", target, hw.SDCAClassifier(n_jobs=threads), peers, usual)
         peers = {"scikit-learn": wrap(linear.SGDClassifier("log_loss", **plain))}
-        yield Family(
-            "online", target, hw.OnlineClassifier(max_iter=1, n_jobs=threads), peers, usual
-        )
-    yield Family("SDCA", "counts", hw.SDCARegressor(n_jobs=threads), {"Ridge": linear.Ridge()})
-    peers = {"scikit-learn": linear.SGDRegressor(**plain)}
-    yield Family("online", "counts", hw.OnlineRegressor(max_iter=1, n_jobs=threads), peers)
-    yield Family("Bayes", "counts", hw.BayesianLinearRegressor(n_jobs=threads), {})
+        yield Family("online", target, hw.OnlineClassifier(**one_pass), peers, usual)
+    for loss in ("hinge", "squared_hinge"):
+        ours = hw.SDCAClassifier(loss, n_jobs=threads)
+        yield Family(f"SDCA, {loss}", "binary", ours, {"scikit-learn": LinearSVC(loss=loss)})
+    for loss, peer in LINEAR_PEERS.items():
+        ours = hw.SDCARegressor(loss, n_jobs=threads)
+        yield Family(f"SDCA, {loss}", "amounts", ours, {"scikit-learn": peer})
+    for loss in ("squared_error", "huber"):
+        peers = {"scikit-learn": linear.SGDRegressor(loss, **plain)}
+        yield Family(f"online, {loss}", "amounts", hw.OnlineRegressor(loss, **one_pass), peers)
+    yield Family("Bayes", "amounts", hw.BayesianLinearRegressor(n_jobs=threads), {})
     yield Family("Bayes", "binary", hw.BayesianLinearClassifier(n_jobs=threads), {})
 
 
@@ -115,13 +143,13 @@ def calls(options: Options) -> None:
         X, targets = _generate(n_rows, options.seed)
         for container, hold in CONTAINERS.items():
             held = hold(X)
-            for family in families(options.threads):
+            for family in (*tree_families(options.threads), *linear_families(options.threads)):
                 name, case = f"{family.name}, {family.target}", f"{n_rows:,} rows, {container}"
                 is_usual = container == "C float64" and n_rows < SIZES[-1]
                 if (family.is_everywhere or is_usual) and options.wants(f"{name}, {case}"):
                     for call, runs in _race_calls(family, held, targets[family.target]):
                         rows.append(_row(name, call, case, runs))
-    rows.append(_row("package", "import", "", race(_imports(), most_rounds=3)))
+    rows.append(_row("package", "import", "", race(_imports(), budget=15, most_rounds=5)))
     _summarise(rows)
 
 
@@ -131,11 +159,20 @@ def _generate(n_rows: int, seed: int) -> tuple[np.ndarray, dict[str, np.ndarray]
     X[:, 1:] += 0.5 * X[:, :-1]
     scores = X @ random.normal(size=(N_COLUMNS, 5)) / 3 + (X[:, 0] * X[:, 5])[:, np.newaxis] / 2
     noisy = scores + random.logistic(size=scores.shape)
+    means = np.exp(np.tanh(scores[:, :3]) + 1)
+    amounts, tallies = random.gamma(4, means / 4), 1.0 + random.poisson(means)
+    shares = amounts / amounts.sum(axis=1, keepdims=True)
     return X, {
         "binary": (noisy[:, 0] > 0).astype(int),
         "classes": noisy.argmax(axis=1),
         "labels": (noisy > 1).astype(int),
-        "counts": random.poisson(np.exp(np.tanh(scores[:, 0]) + 1)).astype(float),
+        "counts": tallies[:, 0] - 1,
+        "amounts": amounts[:, 0].copy(),
+        "share": shares[:, 0].copy(),
+        "shares": shares,
+        "trials": tallies[:, :2],
+        "tallies": tallies,
+        "vectors": noisy[:, :2],
     }
 
 
@@ -188,11 +225,14 @@ def _race_files(models: dict[str, Any], run: Callable[..., Any]) -> Iterator[tup
 
 
 def _imports() -> dict[str, Callable[[], Any]]:
-    packages = {OURS: "headwood", "LightGBM": "lightgbm", "XGBoost": "xgboost"}
-    command = [sys.executable, "-c"]
+    programs = {
+        OURS: "from headwood import BoostedTreesClassifier",
+        "LightGBM": "from lightgbm import LGBMClassifier",
+        "XGBoost": "from xgboost import XGBClassifier",
+    }
     return {
-        name: partial(subprocess.run, [*command, f"import {package}"], check=True)
-        for name, package in packages.items()
+        name: partial(subprocess.run, [sys.executable, "-c", program], check=True)
+        for name, program in programs.items()
     }
 
 

@@ -98,7 +98,8 @@ cdef outlined pick_masks(const uint32_t* rows, Py_ssize_t count, const uint8_t* 
     cdef uint32_t[WORDS] words
     cdef uint32_t mask, start, first = min(rows[0], rows[count - 1]) & ~<uint32_t>63
     cdef Ints places, found
-    fill_bits(bins + first, max(rows[0], rows[count - 1]) + 1 - first, split, <uint8_t*>words)
+    cdef Py_ssize_t length = max(rows[0], rows[count - 1]) + 1 - first
+    fill_bits(bins + first, length, length if rows[0] < rows[1] else -length, split, words)
     for _ in range(count // LANES):
         start = min(rows[0], rows[LANES - 1]) & ~<uint32_t>31
         if max(rows[0], rows[LANES - 1]) - start < 32 * PAGE:
@@ -111,11 +112,13 @@ cdef outlined pick_masks(const uint32_t* rows, Py_ssize_t count, const uint8_t* 
         rows, masks = rows + LANES, masks + LANES // 8
 
 
-cdef inline void fill_bits(const uint8_t* bins, Py_ssize_t count, const Split* split,
-                           uint8_t* out) noexcept nogil:
+cdef inline void fill_bits(const uint8_t* bins, Py_ssize_t count, Py_ssize_t onward,
+                           const Split* split, uint32_t* out) noexcept nogil:
+    """Write a bit for each bin that goes right, and fetch the bins that lie `onward` of these."""
     cdef Step step = step_of(split)
     cdef uint64_t bits, also_right = split.also_right
     cdef Py_ssize_t i
     for i in range((count - 1) // (4 * LANES) + 1):
+        prefetch(bins + i * 4 * LANES + onward)
         bits = byte_bits(going_right((<const Bytes*>bins)[i], step, also_right))
-        memcpy(out + i * LANES // 2, &bits, LANES // 2)
+        memcpy(<uint8_t*>out + i * LANES // 2, &bits, LANES // 2)
