@@ -118,6 +118,7 @@ cdef void search_section(Evaluator self, const Section* section, int thread) noe
     cdef Candidate* best = self.findings[thread].best
     cdef int32_t[2] earlier = [best[0].split.feature, best[1].split.feature]
     cdef const Group* group
+    cdef const int32_t* upcoming
     cdef Py_ssize_t number
     cdef int i
     spread_bundles(requests.histogram, section, self.n_planes)
@@ -128,8 +129,12 @@ cdef void search_section(Evaluator self, const Section* section, int thread) noe
         for i in range(self.n_requests):
             if i == 1:
                 subtract_group(requests[1].histogram, requests.histogram, group, self.n_planes)
+            upcoming = requests[1].histogram if i + 1 < self.n_requests else (
+                requests.histogram + (group.stop_bin - group.first_bin) * self.n_planes * GROUP
+            )
             if requests[i].splittable:
-                scan_group(requests[i].histogram, group, &requests[i].search, self.rules, &best[i])
+                scan_group(requests[i].histogram, group, &requests[i].search, self.rules, &best[i],
+                           upcoming)
     for i in range(self.n_requests):
         if best[i].split.feature != earlier[i]:
             complete(requests[i].histogram, self.layout, &requests[i].search, &best[i])

@@ -30,7 +30,7 @@ cdef struct Candidate:
 cdef void prepare(Search* search, Rules rules) noexcept nogil
 cdef double step_of(const Search* search, const int32_t* sums) noexcept nogil
 cdef void scan_group(const int32_t* histogram, const Group* group, const Search* search,
-                     Rules rules, Candidate* best) noexcept nogil
+                     Rules rules, Candidate* best, const int32_t* upcoming) noexcept nogil
 cdef void complete(const int32_t* histogram, Layout layout, const Search* search,
                    Candidate* best) noexcept nogil
 

@@ -30,11 +30,12 @@ from headwood._core.simd cimport (
     magnitudes,
     pick_floats,
     pick_ints,
+    prefetch_to_write,
     smaller,
     to_floats,
 )
 from headwood._core.trees.layout cimport COUNT, GRADIENT, GROUP, HESSIAN, NARROW
-from headwood._core.trees.split cimport LAST_BIN, MAX_LEVELS, goes_right
+from headwood._core.trees.split cimport LAST_BIN, MAX_LEVELS
 
 cdef enum:
     PLANE = GROUP // LANES  # vectors
@@ -47,6 +48,7 @@ cdef enum Mode:
 
 cdef struct Lanes:  # a vector of features and their best splits so far
     const Ints* lines
+    Py_ssize_t ahead  # bytes from those to the lines to fetch
     const int32_t* features
     Floats directions
     Floats scores
@@ -76,14 +78,18 @@ cdef double step_of(const Search* search, const int32_t* sums) noexcept nogil:
 
 
 cdef void scan_group(const int32_t* histogram, const Group* group, const Search* search,
-                     Rules rules, Candidate* best) noexcept nogil:
-    """Replace `best` with the group's best split if that is better."""
+                     Rules rules, Candidate* best, const int32_t* upcoming) noexcept nogil:
+    """Replace `best` with the group's best split if that is better.
+
+    A scan leaves the memory idle, so it fetches the same lines of the `upcoming` histogram.
+    """
+    cdef Py_ssize_t ahead = <const char*>upcoming - <const char*>histogram
     if search.n_planes == WIDE:
-        scan_lanes(histogram, group, search, rules, best, SKETCHED)
+        scan_lanes(histogram, group, search, rules, best, ahead, SKETCHED)
     elif search.constrained:
-        scan_lanes(histogram, group, search, rules, best, CONSTRAINED)
+        scan_lanes(histogram, group, search, rules, best, ahead, CONSTRAINED)
     else:
-        scan_lanes(histogram, group, search, rules, best, PLAIN)
+        scan_lanes(histogram, group, search, rules, best, ahead, PLAIN)
 
 
 cdef inline int planes_of(Mode mode) noexcept nogil:
@@ -91,7 +97,8 @@ cdef inline int planes_of(Mode mode) noexcept nogil:
 
 
 cdef inline inlined scan_lanes(const int32_t* histogram, const Group* group, const Search* search,
-                               Rules rules, Candidate* best, Mode mode) noexcept nogil:
+                               Rules rules, Candidate* best, Py_ssize_t ahead,
+                               Mode mode) noexcept nogil:
     cdef Floats[MAX_LEVELS + 1] keys
     cdef uint32_t numeric, categorical, missing
     cdef Lanes lanes
@@ -99,7 +106,7 @@ cdef inline inlined scan_lanes(const int32_t* histogram, const Group* group, con
     for k in range(PLANE):
         lanes.lines = <const Ints*>histogram + group.origin * planes_of(mode) * PLANE + k
         lanes.features = group.features + k * LANES
-        lanes.directions = floats_of(0)
+        lanes.ahead, lanes.directions = ahead, floats_of(0)
         numeric = group.numeric_lanes >> k * LANES & (1 << LANES) - 1
         categorical = group.categorical_lanes >> k * LANES & (1 << LANES) - 1
         if mode == CONSTRAINED and rules.directions != NULL:
@@ -125,6 +132,7 @@ cdef inline inlined sweep_thresholds(Lanes* lanes, const Group* group, const Sea
                                      Rules rules, bint missing_left, Mode mode) noexcept nogil:
     cdef Ints[WIDE] left
     cdef Ints more, most_left = ints_of(search.sums[COUNT])
+    cdef const Ints* sums
     cdef Py_ssize_t bin, plane
     lanes.scores, lanes.merits, lanes.bins = floats_of(0), floats_of(0), ints_of(0)
     for plane in range(planes_of(mode)):
@@ -134,7 +142,9 @@ cdef inline inlined sweep_thresholds(Lanes* lanes, const Group* group, const Sea
     for bin in range(1, group.stop_bin):
         more = ints_greater(most_left, left[COUNT])
         for plane in range(planes_of(mode)):
-            left[plane] += lanes.lines[(bin * planes_of(mode) + plane) * PLANE]
+            sums = lanes.lines + (bin * planes_of(mode) + plane) * PLANE
+            left[plane] += sums[0]
+            prefetch_to_write(<char*>sums + lanes.ahead)
         consider(lanes, left, bin, more, search, rules.min_rows, mode)
 
 
@@ -260,19 +270,17 @@ cdef void complete(const int32_t* histogram, Layout layout, const Search* search
     """
     cdef Split* split = &best.split
     cdef const Group* group = &layout.groups[layout.places[split.feature] // GROUP]
-    cdef Py_ssize_t bin, plane, line = search.n_planes * GROUP
+    cdef Py_ssize_t line = search.n_planes * GROUP
     cdef const int32_t* cells = (
         histogram + group.origin * line + layout.places[split.feature] % GROUP
     )
-    cdef int32_t n_missing = cells[COUNT] if group.first_bin == 0 else 0
     cdef uint64_t present = 0
     memset(best.left, 0, sizeof(best.left))
-    for bin in range(group.first_bin,
-                     group.stop_level if split.categorical else split.last_left + 1):
-        present |= <uint64_t>(cells[bin * line] > 0) << (bin & MAX_LEVELS)
-        if not goes_right(bin, split.last_left, split.also_right):
-            for plane in range(search.n_planes):
-                best.left[plane] += cells[bin * line + plane * GROUP]
+    if split.categorical:
+        present = sum_levels(cells, group, search.n_planes, best)
+    else:
+        sum_bins(cells, max(group.first_bin, <int>(split.also_right & 1)), search.n_planes, best)
+    cdef int32_t n_missing = cells[COUNT] if group.first_bin == 0 else 0
     cdef int32_t n_right = search.sums[COUNT] - best.left[COUNT]
     cdef bint missing_right = split.also_right & 1 if n_missing else n_right > best.left[COUNT]
     if split.categorical:
@@ -283,3 +291,26 @@ cdef void complete(const int32_t* histogram, Layout layout, const Search* search
         split.also_right = missing_right
         if missing_right and n_right == n_missing:
             split.last_left = LAST_BIN  # it parts the missing from all values, seen or not
+
+
+cdef inline void sum_bins(const int32_t* cells, Py_ssize_t first_bin, Py_ssize_t n_planes,
+                          Candidate* best) noexcept nogil:
+    cdef Py_ssize_t bin, plane
+    cdef int32_t total
+    for plane in range(n_planes):
+        total = 0
+        for bin in range(first_bin, best.split.last_left + 1):
+            total += cells[(bin * n_planes + plane) * GROUP]
+        best.left[plane] = total
+
+
+cdef inline uint64_t sum_levels(const int32_t* cells, const Group* group, Py_ssize_t n_planes,
+                                Candidate* best) noexcept nogil:
+    """Also return a bit for each level that has rows."""
+    cdef Py_ssize_t bin, plane
+    cdef uint64_t present = 0
+    for bin in range(group.first_bin, group.stop_level):
+        present |= <uint64_t>(cells[bin * n_planes * GROUP] > 0) << bin
+        for plane in range(0 if best.split.also_right >> bin & 1 else n_planes):
+            best.left[plane] += cells[(bin * n_planes + plane) * GROUP]
+    return present
