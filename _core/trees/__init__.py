@@ -23,6 +23,7 @@ from .quantiles import choose_edges
 from .quantise import N_BUCKETS, N_DIRECTIONS, Terms
 from .residuals import quantile_values, quantiles_of
 from .rules import Rules
+from .sample import take_columns
 from .scores import Scores
 from .shapley import Explainer
 from .split import MOST_BINS, MOST_LEVELS, SPLIT_DTYPE
@@ -61,4 +62,5 @@ __all__ = [
     "quantile_values",
     "quantiles_of",
     "sum_leaves",
+    "take_columns",
 ]

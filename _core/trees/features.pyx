@@ -4,13 +4,7 @@ cimport cython
 from cpython.buffer cimport PyBUF_STRIDES, PyBuffer_Release, PyObject_GetBuffer
 from cpython.mem cimport PyMem_Free, PyMem_Malloc
 
-from headwood._core.simd cimport prefetch
-
 import numpy as np
-
-ctypedef fused Real:
-    float
-    double
 
 
 @cython.final
@@ -46,25 +40,6 @@ cdef class Features:
 
     def __dealloc__(self):
         PyMem_Free(self.columns)
-
-    def take(self, const int64_t[::1] rows, const int64_t[::1] columns):
-        """Return some rows of some dense columns, a column per row, in float32 if that is exact."""
-        if any([self.columns[j].wide for j in columns]):
-            return take_into[double](np.empty((len(columns), len(rows))), self, rows, columns)
-        out = np.empty((len(columns), len(rows)), np.float32)
-        return take_into[float](out, self, rows, columns)
-
-
-cdef take_into(Real[:, ::1] out, Features features, const int64_t[::1] rows,
-               const int64_t[::1] columns):
-    cdef Py_ssize_t i, j, last = rows.shape[0] - 1
-    cdef Strided first = features.columns[columns[0] if columns.shape[0] else 0]
-    with nogil:
-        for i in range(rows.shape[0]):
-            prefetch(from_item(first, rows[min(i + 16, last)]).data)
-            for j in range(columns.shape[0]):
-                out[j, i] = <Real>value_at(features.columns[columns[j]], rows[i])
-    return out.base
 
 
 cdef Strided strided(object array, int axis=0) except *:

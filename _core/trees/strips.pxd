@@ -31,7 +31,8 @@ cdef struct Strip:
     int64_t offsets[STRIP]  # of those rows, in bytes, where their columns are adjacent
     Py_ssize_t count  # with the padding
     Py_ssize_t first_held
-    Py_ssize_t fetched  # bytes of each row of the next strip that have been asked for
+    Py_ssize_t fetched  # the place in a row up to which lines have been asked for
+    bint is_listed
     bint is_whole  # whether the rows are consecutive and need no padding
 
 
@@ -40,7 +41,7 @@ cdef inline void open_strip(Strip* strip, Features features, const int64_t* rows
     """Take up to STRIP of the listed rows from the `first` on, or of all if `rows` is NULL."""
     cdef Py_ssize_t i, stride = features.columns[0].stride
     strip.count, strip.first_held, strip.fetched = (count + LANES - 1) & -LANES, -QUAD, 0
-    strip.is_whole = rows == NULL and strip.count == count
+    strip.is_listed, strip.is_whole = rows != NULL, rows == NULL and strip.count == count
     for i in range(strip.count):
         strip.rows[i] = first + min(i, count - 1)
     for i in range(strip.count if rows != NULL else 0):
@@ -73,12 +74,12 @@ cdef inline inlined read_column(Strip* strip, Features features, Py_ssize_t colu
 
 
 cdef inline void fetch_next(Strip* strip, Strided first, Py_ssize_t place) noexcept nogil:
-    """Ask for the same line of the next strip's rows: the hardware follows too few streams."""
-    cdef Py_ssize_t i
+    """Ask for this line of the next strip, or the next line of listed rows."""
+    cdef Py_ssize_t i, ahead = LINE if strip.is_listed else STRIP * first.stride
     if place >= strip.fetched:
         strip.fetched = place + LINE
         for i in range(strip.count):
-            prefetch_far(first.data + STRIP * first.stride + place + strip.offsets[i])
+            prefetch_far(first.data + ahead + place + strip.offsets[i])
 
 
 cdef inline inlined transpose(const Strip* strip, const char* base, Real* out) noexcept nogil:

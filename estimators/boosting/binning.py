@@ -13,7 +13,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from scipy.sparse import csc_array, vstack
 
-from .._core.trees import Columns, Edges, Features, choose_edges
+from .._core.trees import Columns, Edges, Features, choose_edges, take_columns
 from ..inputs import Table
 from ..inputs.sampling import share_out, spread_sample
 from ..record import Record
@@ -72,7 +72,7 @@ class DenseRows:
         """Return the sampled values of each column, sorted, end to end; and where each starts."""
         shares = zip(self.pieces, share_out(sample, self.lengths), strict=True)
         parts = [
-            features.take(places if rows is None else rows[places], columns)
+            take_columns(features, places if rows is None else rows[places], columns)
             for (features, rows), places in shares
         ]
         values = parts[0] if len(parts) == 1 else np.hstack(parts)

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from ..._core.trees import take_columns
 from ...distributed.shards import Part
 from ...inputs import Table
 from ...inputs.sampling import share_out, spread_sample
@@ -67,14 +68,9 @@ class Share:
         places = self.places(numbers)
         cells = np.empty((0, len(places)))
         if columns:
-            cells = np.hstack(
-                [
-                    Piece(self.parts[number].table, [], None)
-                    .features()
-                    .take(own, np.array(columns))
-                    for number, own in self.positions(numbers).items()
-                ]
-            )
+            tables = (Piece(part.table, [], None).features() for part in self.parts.values())
+            pairs = zip(tables, self.positions(numbers).values(), strict=True)
+            cells = np.hstack([take_columns(*pair, np.array(columns)) for pair in pairs])
         return self.numbers[places], self.joined.take(places)._replace(rows=None), cells
 
     def select(self, choose: Callable[[int, Selection], Any]) -> Parts | None:
