@@ -92,12 +92,13 @@ cdef inline inlined read_row(
     """Write a row's entries and their number. A group more may be overwritten."""
     cdef const Rows* X = &reader.X
     cdef const Py_ssize_t* order = reader.order + visit
-    cdef Span row = span_of(X, order[0])
+    cdef Span later, row = span_of(X, order[0])
     cdef Py_ssize_t count = row.count
     cdef bint has_zeros = True
     if visit + 2 * ROWS_AHEAD < reader.n_visits:  # even in order: the cells' fetches hide a stream
         prefetch(X.pointer + order[2 * ROWS_AHEAD] * X.index_size)
-        prefetch_span(X, span_of(X, order[ROWS_AHEAD]))
+        later = span_of(X, order[ROWS_AHEAD])
+        prefetch_span(X, Span(later.start, padded(later.count)))
     if row.start + padded(count) <= X.n_stored:  # whole groups spare each loop a ragged tail
         copy_entries(X, row.start, padded(count), reader.stride, offsets, values)
         has_zeros = any_zero(<Floats*>values, padded(count) // LANES)
@@ -229,9 +230,10 @@ cdef inline Floats spread(
 
 
 cdef inline Floats spread_at(
-    Batch batch, Py_ssize_t n_rows, Floats prepared, const Floats* by_column, Py_ssize_t v
+    Batch batch, Py_ssize_t n_rows, Floats prepared, const Floats* by_column, Py_ssize_t v,
+    Floats factors,
 ) noexcept nogil:
-    return prepared * peaks_at(batch, v) if n_rows == 1 else by_column[v]
+    return prepared * (peaks_at(batch, v) * factors) if n_rows == 1 else by_column[v] * factors
 
 
 cdef inline double squared_norm(

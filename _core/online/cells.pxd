@@ -5,15 +5,17 @@ penalty or averaging, four more follow: the penalty clock and the step count at 
 update, each as the sum of two floats. A cell of zeros is one that no row has touched.
 """
 
-from libc.math cimport copysign, fabs
+from libc.math cimport M_LN2, M_LOG2E
 from libc.stdint cimport int64_t
+from libc.string cimport memcpy
 
-from headwood._core.elementary cimport exp
 from headwood._core.optimizers.rules cimport Rule, blend, divisor
 from headwood._core.simd cimport (
     LANES,
     Floats,
     Ints,
+    as_floats,
+    as_ints,
     floats_greater,
     floats_max,
     floats_of,
@@ -21,11 +23,10 @@ from headwood._core.simd cimport (
     inlined,
     keep_scalar,
     lane_bits,
-    outlined,
+    magnitudes,
     pick_floats,
-    scatter_quads,
 )
-from headwood._core.vectors cimport magnitude, positive, within
+from headwood._core.vectors cimport positive, within
 
 cdef enum:
     QUAD = 16  # bytes in four floats
@@ -43,43 +44,56 @@ cdef struct Upkeep:  # what is done to all weights at every step, and so is put 
     bint is_scaled
     int64_t intercept  # the offset of the one column that bears no penalty
 
+cdef struct Arrears:
+    Floats times  # for which a weight owes the penalty, at its own rate; may be infinite
+    Floats n_steps  # that its average has missed
 
-cdef inline outlined catch_up(
-    Cells* cells, const char* table, const int64_t* offsets, const Upkeep* upkeep,
-    const Rule* rule, double clock, double n_steps,
+
+cdef inline inlined find_arrears(
+    Arrears* due, const Cells* cells, const char* table, const int64_t* offsets,
+    const Upkeep* upkeep, const Rule* rule, double clock, double n_steps,
 ) noexcept nogil:
-    """Apply the upkeep that is due to cells that were gathered from `offsets`."""
+    """Work out the upkeep that is due to cells that were gathered from `offsets`."""
     cdef Floats stamps[4]
-    cdef Floats exposure, scale, share
+    cdef Floats inertia = divisor(rule, cells.first, cells.second)
     gather_quads(table + QUAD, offsets, stamps)
-    if upkeep.l1 > 0 or upkeep.l2 > 0:
-        exposure = time_since(stamps, clock) / divisor(rule, cells.first, cells.second)
-        scale = positive(cells.second) if upkeep.is_scaled else floats_of(1)
-        cells.weight = shrunk(cells.weight, exposure * penalised(offsets, upkeep), scale, upkeep[0])
+    if upkeep.is_scaled:
+        inertia = positive(inertia * (cells.second * cells.second))
+    due.times = time_since(stamps, clock) * penalised(offsets, upkeep) / inertia
     if upkeep.forgetting > 0:
-        share = forgotten(time_since(stamps + 2, n_steps), upkeep.forgetting)
+        due.n_steps = time_since(stamps + 2, n_steps)
+
+
+cdef inline inlined catch_up(Cells* cells, const Arrears* due, const Upkeep* upkeep) noexcept nogil:
+    cdef Floats share
+    if upkeep.l1 > 0 or upkeep.l2 > 0:
+        penalise(&cells.weight, due.times, upkeep)
+    if upkeep.forgetting > 0:
+        share = decayed_share(due.n_steps * floats_of(upkeep.forgetting))
         cells.average = blend(cells.average, cells.weight, share)
 
 
 cdef inline inlined stamp(
-    char* table, const int64_t* offsets, double clock, double n_steps
+    char* table, const int64_t* offsets, Py_ssize_t n_vectors, double clock, double n_steps
 ) noexcept nogil:
-    cdef Floats stamps[4]
+    cdef float stamps[4]
+    cdef Py_ssize_t v, lane
     split(clock, stamps)
     split(n_steps, stamps + 2)
-    scatter_quads(table + QUAD, offsets, stamps)
+    for v in range(n_vectors):
+        for lane in range(LANES):
+            memcpy(table + QUAD + offsets[v * LANES + lane], stamps, QUAD)
 
 
-cdef inline inlined split(double time, Floats* parts) noexcept nogil:
-    cdef float high = <float>time
-    parts[0] = floats_of(high)
-    parts[1] = floats_of(<float>(time - high))
+cdef inline inlined split(double time, float* parts) noexcept nogil:
+    parts[0] = <float>time
+    parts[1] = <float>(time - parts[0])
 
 
 cdef inline Floats time_since(const Floats* then, double time) noexcept nogil:
-    cdef Floats now[2]
+    cdef float now[2]
     split(time, now)
-    return (now[0] - then[0]) + (now[1] - then[1])
+    return floats_max((floats_of(now[0]) - then[0]) + (floats_of(now[1]) - then[1]), floats_of(0))
 
 
 cdef inline Floats penalised(const int64_t* offsets, const Upkeep* upkeep) noexcept nogil:
@@ -91,49 +105,30 @@ cdef inline Floats penalised(const int64_t* offsets, const Upkeep* upkeep) noexc
     return result
 
 
-cdef inline Floats shrunk(
-    Floats weights, Floats exposures, Floats scales, Upkeep upkeep
-) noexcept nogil:
-    """Follow dw/dt = -l2 * w - l1 * sign(w) for a time of exposure / scale**2.
+cdef inline inlined penalise(Floats* weights, Floats times, const Upkeep* upkeep) noexcept nogil:
+    """Follow dw/dt = -l2 * w - l1 * sign(w) for some times.
 
     The solution is exact, so one long wait equals many short ones and no strength is unstable.
-    Most waits are so short that a few terms of its series reach single precision.
     """
-    cdef Ints is_held = floats_greater(magnitude(weights), floats_of(0))
-    cdef Floats times = pick_floats(is_held, exposures / (scales * scales), floats_of(0))
-    cdef Floats decay = floats_of(upkeep.l2) * times, one = floats_of(1)
-    cdef Ints is_short = floats_greater(floats_of(0.01), magnitude(decay))
-    cdef Floats share = one - decay * floats_of(0.5) * (one - decay * floats_of(1 / 3.0))
-    cdef Floats result = weights - weights * (decay * share)
-    result -= within(result, floats_of(upkeep.l1) * times * share)
-    if lane_bits(~is_short):
-        return pick_floats(is_short, result, shrunk_for_long(weights, exposures, scales, upkeep))
-    return result
+    cdef Floats decay = floats_max(floats_of(upkeep.l2) * times, floats_of(1e-15))  # even for NaN
+    cdef Floats share = decayed_share(decay)
+    weights[0] -= weights[0] * share
+    if upkeep.l1 > 0:
+        times = floats_max(times * (share / decay), floats_of(0))  # likewise
+        weights[0] -= within(weights[0], floats_of(upkeep.l1) * times)
 
 
-cdef inline Floats shrunk_for_long(
-    Floats weights, Floats exposures, Floats scales, Upkeep upkeep
-) noexcept nogil:
-    cdef Floats result
-    cdef Py_ssize_t lane
-    cdef double weight, scale, time, kept, size, inverse_l2 = 1 / max(upkeep.l2, 1e-300)
-    for lane in range(LANES):
-        weight, scale = (<float*>&weights)[lane], (<float*>&scales)[lane]
-        time = (<float*>&exposures)[lane] / (scale * scale)
-        kept = exp(-upkeep.l2 * time)
-        time = time if upkeep.l2 * time < 1e-8 else (1 - kept) * inverse_l2
-        size = fabs(weight) * kept - upkeep.l1 * time
-        (<float*>&result)[lane] = <float>(copysign(size, weight) if size > 0 else 0)
-    return result
-
-
-cdef inline Floats forgotten(Floats n_steps, double forgetting) noexcept nogil:
-    """Return the share of a moving average that some steps replace."""
-    cdef Floats result
-    cdef Py_ssize_t lane
-    for lane in range(LANES):
-        (<float*>&result)[lane] = <float>(1 - exp(-forgetting * (<float*>&n_steps)[lane]))
-    return result
+cdef inline Floats decayed_share(Floats decay) noexcept nogil:
+    """Return 1 - exp(-decay) to single precision, however small the decay. None is negative."""
+    cdef Floats power = floats_max(decay * floats_of(-M_LOG2E), floats_of(-32))
+    # Adding 1.5 * 2**23 rounds the power and leaves it in the low bits, with the exponent's bias.
+    cdef Floats rounder = floats_of(12582912 + 127), shifted = power + rounder
+    cdef Floats kept = as_floats(as_ints(shifted) << 23)
+    cdef Floats r = (power - (shifted - rounder)) * floats_of(M_LN2)
+    cdef Floats r2 = r * r
+    cdef Floats low = floats_of(1 / 2.0) + r * floats_of(1 / 6.0)
+    cdef Floats high = floats_of(1 / 24.0) + r * floats_of(1 / 120.0) + r2 * floats_of(1 / 720.0)
+    return (floats_of(1) - kept) - kept * (r + r2 * (low + r2 * high))
 
 
 cdef inline Floats rescale(Cells* cells, Floats peaks) noexcept nogil:
@@ -142,7 +137,7 @@ cdef inline Floats rescale(Cells* cells, Floats peaks) noexcept nogil:
     The weight shrinks as the scale grows, so a value of record size cannot throw the score off.
     That is rare, and behind a branch the score does not wait for the division.
     """
-    cdef Floats old = cells.second, scale = floats_max(old, magnitude(peaks)), ratio
+    cdef Floats old = cells.second, scale = floats_max(old, magnitudes(peaks)), ratio
     cdef Floats inverse = floats_of(1) / positive(scale)
     cdef Ints has_grown = floats_greater(scale, old) & floats_greater(old, floats_of(0))
     cells.second = scale

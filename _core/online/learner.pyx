@@ -15,9 +15,17 @@ from headwood._core.online.batches cimport (
     fetch_cells,
     load,
 )
-from headwood._core.online.cells cimport QUAD, Cells, Upkeep
-from headwood._core.online.steps cimport Model, Stepper, Track, gather, score, update
-from headwood._core.optimizers.rules cimport FTRL, read_rule
+from headwood._core.online.cells cimport QUAD, Arrears, Cells, Upkeep
+from headwood._core.online.steps cimport (
+    Model,
+    Stepper,
+    Track,
+    cells_of,
+    gather_current,
+    score,
+    update,
+)
+from headwood._core.optimizers.rules cimport ADAGRAD, FTRL, read_rule
 from headwood._core.simd cimport LANES, Floats, float_lane, floats_of, inlined, scatter_quads
 from headwood._core.threads cimport run_tasks
 
@@ -88,21 +96,19 @@ cdef class Learner:
         cdef int64_t offsets[LANES]
         cdef Py_ssize_t group, lane, k, last = self.n_bytes // self.stride - 1
         cdef Cells cells
-        cdef char* table
         with nogil:
             for group in range(last // LANES + 1 if self.model.cell_size > QUAD else 0):
                 for lane in range(LANES):
                     offsets[lane] = min(group * LANES + lane, last) * self.stride
                 for k in range(self.n_outputs):
-                    gather(&self.model, k, offsets, &cells)
-                    table = self.model.table + k * self.model.cell_size
-                    scatter_quads(table, offsets, &cells.weight)
+                    gather_current(&self.model, k, offsets, &cells)
+                    scatter_quads(cells_of(&self.model, k), offsets, &cells.weight)
 
     cdef Floats published(self, Py_ssize_t k, const int64_t* offsets) noexcept nogil:
         cdef Cells cells
         cdef double forgetting = self.model.upkeep.forgetting
         cdef double n_steps = self.model.tracks[k].n_steps
-        gather(&self.model, k, offsets, &cells)
+        gather_current(&self.model, k, offsets, &cells)
         if forgetting == 0 or n_steps == 0:
             return cells.weight
         return cells.average / floats_of(-expm1(-forgetting * n_steps))  # it started at zero
@@ -159,7 +165,7 @@ cdef class Pass:
         else:
             self.derive, self.max_step = objective, INFINITY
         self.room = min(batches.capacity, batches.reader.X.n_columns + 1 + GROUP) // LANES
-        cdef Py_ssize_t n_vectors = (5 * learner.n_outputs + 1) * self.room + 1
+        cdef Py_ssize_t n_vectors = (5 * learner.n_outputs + 3) * self.room + 1
         cdef Py_ssize_t n_doubles = (2 * learner.n_outputs + 3) * batches.batch_size
         self.memory = np.empty(n_vectors * LANES // 2 + n_doubles)
         self.scratch = <char*>address(self.memory)
@@ -173,7 +179,8 @@ cdef class Pass:
         on.has_diverged, on.cell_probe = False, floats_of(0)
         on.cells = <Cells*>self.scratch
         on.inverse_scales = <Floats*>(on.cells + n_outputs * on.room)
-        on.by_column = on.inverse_scales + n_outputs * on.room
+        on.arrears = <Arrears*>(on.inverse_scales + n_outputs * on.room)
+        on.by_column = <Floats*>(on.arrears + on.room)
         on.gradient = <double*>(on.by_column + on.room)
         on.hessian = on.gradient + n_outputs * n_rows
         on.row_gradient = on.hessian + n_outputs * n_rows
@@ -182,14 +189,17 @@ cdef class Pass:
         return on
 
     cdef void run(self, Block visits) noexcept nogil:
-        """Choose a loop. The usual one is compiled for single rows, one output and no upkeep."""
+        """Choose a loop. The usual ones are compiled for single rows and one output."""
         cdef Py_ssize_t size = self.batches.batch_size
         cdef Stepper on = self.stepper(visits.n_outputs, size)
-        cdef double[3] held
-        if size == 1 and visits.n_outputs == 1 and on.model.cell_size == QUAD:
-            visits.n_outputs, on.model.cell_size = 1, QUAD
-            on.row_gradient, on.row_hessian, on.by_row = &held[0], &held[1], &held[2]
-            walk_batches(self, on, visits, 1)
+        cdef bint is_single = size == 1 and visits.n_outputs == 1
+        if is_single and on.model.cell_size == QUAD:
+            on.model.cell_size = QUAD
+            walk_rows(self, on, visits)
+        elif is_single and on.model.upkeep.is_scaled:
+            on.model.cell_size, on.model.upkeep.is_scaled = 2 * QUAD, True
+            on.model.rule.kind = ADAGRAD
+            walk_rows(self, on, visits)
         elif size == 1:
             walk_batches(self, on, visits, 1)
         else:
@@ -211,6 +221,14 @@ cdef class Pass:
                 gradient[i * n_outputs + k] = slopes[i, k]
                 hessian[i * n_outputs + k] = max(bends[i, k], 0.0)
         return True
+
+
+cdef inline inlined walk_rows(Pass self, Stepper on, Block visits) noexcept nogil:
+    """Walk single rows of one output, whose numbers then stay in registers."""
+    cdef double[3] held
+    on.row_gradient, on.row_hessian, on.by_row = &held[0], &held[1], &held[2]
+    visits.n_outputs = 1
+    walk_batches(self, on, visits, 1)
 
 
 cdef inline inlined walk_batches(

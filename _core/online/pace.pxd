@@ -65,12 +65,12 @@ cdef inline double damped(
 ) noexcept nogil:
     """Shorten a step so that it goes at most halfway to the minimum of the batch's quadratic model.
 
-    A step of length 1 changes the raw scores by `moves`.
+    A step of length 1 lowers the raw scores by `moves`.
     """
     cdef Py_ssize_t i
     cdef double descent = 0, curvature = 0
     for i in range(n_rows):
-        descent -= gradient[i] * moves[i]
+        descent += gradient[i] * moves[i]
         curvature += 2 * hessian[i] * moves[i] * moves[i]
     if length * curvature > descent > 0:
         keep_scalar()

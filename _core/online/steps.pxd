@@ -19,9 +19,19 @@ from headwood._core.online.batches cimport (
     spread_at,
     squared_norm,
 )
-from headwood._core.online.cells cimport QUAD, Cells, Upkeep, catch_up, penalised, rescale, stamp
+from headwood._core.online.cells cimport (
+    QUAD,
+    Arrears,
+    Cells,
+    Upkeep,
+    catch_up,
+    find_arrears,
+    penalised,
+    rescale,
+    stamp,
+)
 from headwood._core.online.pace cimport Pace, damped, is_stale, observe, refresh, tamed
-from headwood._core.optimizers.rules cimport ADAGRAD, FTRL, Rule, apply_rule
+from headwood._core.optimizers.rules cimport ADAGRAD, FTRL, Rule, apply_rule, divisor
 from headwood._core.simd cimport LANES, Floats, floats_of, gather_quads, inlined, scatter_quads
 
 cdef struct Track:  # the history of one output
@@ -53,6 +63,7 @@ cdef struct Stepper:  # a model, with what one pass knows and its scratch memory
     Py_ssize_t room  # in vectors, for the columns of one output
     Cells* cells  # by output, then by column
     Floats* inverse_scales  # likewise
+    Arrears* arrears
     Floats* by_column
     double* gradient  # by row, then by output
     double* hessian
@@ -61,32 +72,48 @@ cdef struct Stepper:  # a model, with what one pass knows and its scratch memory
     double* by_row
 
 
+cdef inline char* cells_of(const Model* model, Py_ssize_t k) noexcept nogil:
+    return model.table + k * model.cell_size
+
+
 cdef inline inlined gather(
+    const Model* model, Py_ssize_t k, const int64_t* offsets, Cells* cells, Arrears* due
+) noexcept nogil:
+    """Read one output's cells in a vector of columns, and what `catch_up` must do to them."""
+    cdef const Track* track = &model.tracks[k]
+    gather_quads(cells_of(model, k), offsets, &cells.weight)
+    if model.cell_size > QUAD:
+        find_arrears(due, cells, cells_of(model, k), offsets, &model.upkeep, &model.rule,
+                     track.clock, track.n_steps)
+
+
+cdef inline inlined gather_current(
     const Model* model, Py_ssize_t k, const int64_t* offsets, Cells* cells
 ) noexcept nogil:
-    """Read one output's cells in a vector of columns, and bring them up to date."""
-    cdef const char* table = model.table + k * model.cell_size
-    cdef const Track* track = &model.tracks[k]
-    cdef Cells due
-    cdef Upkeep upkeep
-    cdef Rule rule
-    gather_quads(table, offsets, &cells.weight)
-    if model.cell_size > QUAD:  # on copies, so that the originals may stay in registers
-        due, upkeep, rule = cells[0], model.upkeep, model.rule
-        catch_up(&due, table, offsets, &upkeep, &rule, track.clock, track.n_steps)
-        cells[0] = due
+    cdef Arrears due
+    gather(model, k, offsets, cells, &due)
+    if model.cell_size > QUAD:
+        catch_up(cells, &due, &model.upkeep)
 
 
 cdef inline inlined score(Stepper* on, Batch batch, Py_ssize_t k, Block rows) noexcept nogil:
     """Gather one output's cells, and add its scores to the rows' raw scores."""
+    cdef Cells* gathered = on.cells + k * on.room
     cdef Cells cells
     cdef Sums sums = no_sums()
     cdef Py_ssize_t i, v
+    if on.model.cell_size > QUAD:  # two short loops overlap their turns, and one long one cannot
+        for v in range(batch.n_vectors):
+            gather(&on.model, k, batch.offsets + v * LANES, &gathered[v], &on.arrears[v])
     for v in range(batch.n_vectors):
-        gather(&on.model, k, batch.offsets + v * LANES, &cells)
+        if on.model.cell_size > QUAD:
+            cells = gathered[v]
+            catch_up(&cells, &on.arrears[v], &on.model.upkeep)
+        else:
+            gather_current(&on.model, k, batch.offsets + v * LANES, &cells)
         if on.model.upkeep.is_scaled:
             on.inverse_scales[k * on.room + v] = rescale(&cells, peaks_at(batch, v))
-        on.cells[k * on.room + v], on.by_column[v] = cells, cells.weight
+        gathered[v], on.by_column[v] = cells, cells.weight
         add_to(&sums, peaks_at(batch, v) * cells.weight)
     multiply(batch, rows.n_rows, sums, on.by_column, on.by_row)
     for i in range(rows.n_rows):
@@ -111,7 +138,7 @@ cdef inline inlined update(
     else:
         step_plain(on, batch, k, rows.n_rows, &rate)
     if on.model.cell_size > QUAD:
-        stamp_all(&on.model, batch, k)
+        stamp(cells_of(&on.model, k), batch.offsets, batch.n_vectors, track.clock, track.n_steps)
         track.clock += rate * weight / track.distinct_weight
     track.n_steps += 1
 
@@ -156,7 +183,7 @@ cdef inline inlined step_plain(
     )
     for v in range(batch.n_vectors):
         cells = on.cells[k * on.room + v]
-        gradient = spread_at(batch, n_rows, prepared, on.by_column, v)
+        gradient = spread_at(batch, n_rows, prepared, on.by_column, v, floats_of(1))
         apply_rule(
             &rule, gradient, &cells.weight, &cells.first, &cells.second,
             penalised(batch.offsets + v * LANES, &on.model.upkeep),
@@ -170,35 +197,39 @@ cdef inline inlined step_scaled(
 ) noexcept nogil:
     """Go in Adagrad's direction for the scaled columns, as far as the pace says.
 
+    Few steps need damping, so each is taken in full, and taken again if it proves too long.
     `rate` becomes that per unit of summed gradient.
     """
     cdef Cells* gathered = on.cells + k * on.room
     cdef const Floats* inverse = on.inverse_scales + k * on.room
-    cdef Floats* direction = on.by_column
+    cdef Floats* slopes = on.by_column
     cdef Pace* pace = &on.model.tracks[k].pace
     cdef Rule rule = on.model.rule
     cdef Cells cells
     cdef Sums sums = no_sums()
-    cdef Floats gradient, move
+    cdef Floats gradient, slope, probe = on.cell_probe
     cdef Py_ssize_t v
-    rule.kind, rule.rate = ADAGRAD, 1  # as constants, so that no other rule is compiled here
+    rule.kind = ADAGRAD  # as a constant, so that no other rule is compiled here
     if is_stale(pace):
         refresh(pace, n_rows, squared_norm(batch, n_rows, inverse), on.max_step)
-    cdef Floats prepared = spread(batch, n_rows, on.row_gradient, pace.factor, direction)
-    for v in range(batch.n_vectors):
-        gradient = spread_at(batch, n_rows, prepared, direction, v) * inverse[v]
-        move = floats_of(0)
-        apply_rule(&rule, gradient, &move, &gathered[v].first, &gathered[v].second, floats_of(0))
-        direction[v] = move = move * inverse[v]
-        add_to(&sums, peaks_at(batch, v) * move)
-    multiply(batch, n_rows, sums, direction, on.by_row)
-    cdef double length = damped(
-        rate[0] * pace.reach, on.by_row, on.row_gradient, on.row_hessian, n_rows
-    )
+    cdef double full = rate[0] * pace.reach
+    cdef Floats prepared = spread(batch, n_rows, on.row_gradient, pace.factor, slopes)
     for v in range(batch.n_vectors):
         cells = gathered[v]
-        cells.weight += floats_of(length) * direction[v]
+        gradient = spread_at(batch, n_rows, prepared, slopes, v, inverse[v])
+        gathered[v].first = cells.first = cells.first + gradient * gradient
+        slopes[v] = slope = gradient * inverse[v] / divisor(&rule, cells.first, cells.second)
+        cells.weight -= floats_of(full) * slope
         put_back(on, k, batch.offsets + v * LANES, &cells)
+        add_to(&sums, peaks_at(batch, v) * slope)
+    multiply(batch, n_rows, sums, slopes, on.by_row)
+    cdef double length = damped(full, on.by_row, on.row_gradient, on.row_hessian, n_rows)
+    if length < full:
+        on.cell_probe = probe
+        for v in range(batch.n_vectors):
+            cells = gathered[v]
+            cells.weight -= floats_of(length) * slopes[v]
+            put_back(on, k, batch.offsets + v * LANES, &cells)
     rate[0] = length * pace.factor
 
 
@@ -206,11 +237,4 @@ cdef inline inlined put_back(
     Stepper* on, Py_ssize_t k, const int64_t* offsets, const Cells* cells
 ) noexcept nogil:
     on.cell_probe += floats_of(0) * (cells.weight + cells.first + cells.second)
-    scatter_quads(on.model.table + k * on.model.cell_size, offsets, &cells.weight)
-
-
-cdef inline inlined stamp_all(const Model* model, Batch batch, Py_ssize_t k) noexcept nogil:
-    cdef char* table = model.table + k * model.cell_size
-    cdef Py_ssize_t v
-    for v in range(batch.n_vectors):
-        stamp(table, batch.offsets + v * LANES, model.tracks[k].clock, model.tracks[k].n_steps)
+    scatter_quads(cells_of(&on.model, k), offsets, &cells.weight)
