@@ -2,6 +2,10 @@
 
 from libc.stdint cimport uint32_t, uint64_t
 
+ctypedef fused Item:
+    uint32_t
+    Py_ssize_t
+
 
 cdef inline uint64_t hash64(uint64_t key, uint64_t counter) noexcept nogil:
     """Return draw number `counter` of the SplitMix64 stream that `key` starts."""
@@ -21,3 +25,10 @@ cdef inline uint32_t hash32(uint32_t key, uint32_t counter) noexcept nogil:
 cdef inline uint32_t below(uint64_t draw, uint32_t limit) noexcept nogil:
     """Turn a 64-bit draw into an integer in [0, limit)."""
     return (draw >> 32) * limit >> 32
+
+
+cdef inline void shuffle(Item* items, Py_ssize_t count, uint64_t key) noexcept nogil:
+    cdef Py_ssize_t i, place
+    for i in range(count):
+        place = below(hash64(key, i), i + 1)
+        items[i], items[place] = items[place], items[i]

@@ -113,14 +113,3 @@ def _is_bare(schema: Schema) -> bool:
     """Tell whether the columns are unnamed numbers, none of which is an offset."""
     is_plain = not (schema.levels or schema.kinds or schema.origins)
     return is_plain and schema.names is None and schema.offset_position is None
-
-
-def linear_product(table: Table, schema: Schema, weights: Floats, n_threads: int) -> Floats:
-    """Return the design matrix times C-ordered weights, whose last line is the intercept."""
-    if (columns := _long_columns(table)) is not None:
-        raw = column_scores(columns, column_starts(schema), schema.levels, weights, n_threads)
-    else:
-        raw = scores(Matrix(design_matrix(table, schema), n_threads), weights)
-    if not np.isfinite(raw).all():
-        refuse_non_finite(design_matrix(table, schema), schema)
-    return raw

@@ -4,7 +4,7 @@ from ..dispatch import kernel_folder
 
 __path__.append(kernel_folder(__name__))
 
-from .batches import Batches
+from .batches import Batches, shuffled
 from .learner import Learner
 
-__all__ = ["Batches", "Learner"]
+__all__ = ["Batches", "Learner", "shuffled"]

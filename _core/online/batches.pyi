@@ -3,6 +3,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+def shuffled(rows: NDArray[np.intp], seed: int, draw: int) -> NDArray[np.intp]: ...
+
 class Batches:
     def __init__(
         self,

@@ -6,9 +6,17 @@ from libc.stdint cimport int64_t, uint64_t
 from libc.string cimport memset
 
 from headwood._core.memory cimport address
+from headwood._core.random cimport hash64, shuffle
 from headwood._core.rows cimport Rows, span_of
 
 import numpy as np
+
+
+def shuffled(rows, uint64_t seed, uint64_t draw):
+    """Return row positions in the random order that is number `draw` of those for a seed."""
+    order = np.array(rows, dtype=np.intp)
+    shuffle(<Py_ssize_t*>address(order), len(order), hash64(hash64(seed, 0), draw))
+    return order
 
 
 @cython.final
@@ -41,6 +49,8 @@ cdef class Batches:
 
     cdef Py_ssize_t most_entries(self) noexcept nogil:
         cdef Py_ssize_t visit, most = 0, total = 0, stop = 0
+        if self.reader.X.index_size == 0:
+            return self.batch_size * (self.reader.X.n_columns + 1)
         for visit in range(self.n_visits):
             if visit == stop:
                 total, stop = 0, stop + self.batch_size

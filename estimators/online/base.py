@@ -13,22 +13,20 @@ import numpy as np
 from sklearn.callback import with_callbacks
 from sklearn.utils.validation import check_is_fitted
 
-from ..base import Estimator
 from ..distributed import is_dask
 from ..feedback import Feedback
 from ..heads.calibration import HeldOut
 from ..holdout import split_rows
-from ..inputs import Labelled, Table
+from ..inputs import Labelled
 from ..inputs.design import (
-    Design,
     coefficient_names,
-    design_matrix,
     offset_columns,
     refuse_non_finite,
 )
+from ..inputs.table import Values
 from ..optimizers import Adagrad, Optimizer
 from ..parameters import Either, Flag, Instance, Integer, Number, Rule, check_parameters
-from ..products import linear_product
+from ..products import LinearScores
 from ..typing import Array, Features, Floats, Integers, Target, Weights
 from .training import RECENT_ROWS, History, Plan, Rows, run_pass
 from .weights import Method, WeightTable
@@ -62,7 +60,7 @@ class Course(NamedTuple):
     validate: Callable[[], tuple[float, HeldOut]] | None  # gives the loss of any held-out rows
 
 
-class OnlineModel(Estimator):
+class OnlineModel(LinearScores):
     """Runs passes over a data set, and publishes the weights on demand."""
 
     optimizer: Optimizer | None
@@ -121,7 +119,7 @@ class OnlineModel(Estimator):
                     self._run_passes(course, is_warm, feedback)
                 return self
             data = self._read_training(X, y, sample_weight, keep=is_warm)
-            plan, rows = self._make_plan(), Rows.read(self._schema, *data)
+            plan, rows = self._make_plan(), Rows.read(self._schema, *data, self._n_threads())
             restore = self._prepare(plan, rows, is_warm)
             try:
                 chosen, held_out = self._split(data, rows, X_val, y_val, sample_weight_val)
@@ -179,31 +177,22 @@ class OnlineModel(Estimator):
 
     # Reading the model.
 
-    def _coefficients(self) -> Floats:
-        check_is_fitted(self)
-        coefficients = self._table.coefficients().T
-        coefficients[:, list(offset_columns(self._schema))] = 1
-        return coefficients
+    def _coefficients(self, columns: Integers | None = None) -> Floats:
+        return self._table.coefficients(columns)
 
     def _intercepts(self) -> Floats:
-        check_is_fitted(self)
         return self._history.origin + self._table.intercepts()
 
-    def _raw_scores(self, table: Table) -> Floats:
-        if table.n_rows == 1 and (entries := self._schema.one_row.entries(table.values)):
-            return self._table.score_row(*entries) + self._history.origin
-        if table.size < self._table.n_columns:
-            return self._scores(design_matrix(table, self._schema), None)
-        weights = self._table.weights()
-        weights[-1] += self._history.origin
-        return linear_product(table, self._schema, weights, self._n_threads())
+    def _score_row(self, values: Values) -> Floats | None:
+        entries = self._schema.one_row.entries(values)
+        return self._table.score_row(*entries) + self._history.origin if entries else None
 
-    def _scores(self, design: Design, offset: Floats | None) -> Floats:
-        raw = self._table.multiply(design)
-        if not np.isfinite(raw).all():
-            refuse_non_finite(design, self._schema)
-        raw += self._history.origin + self._table.intercepts()
-        return raw if offset is None else raw + offset[:, np.newaxis] * self.head_.offset_mask
+    def _public_coefficients(self) -> Floats:
+        """Return the coefficients by output, with 1 for an offset."""
+        check_is_fitted(self)
+        coefficients = self._coefficients().T
+        coefficients[:, list(offset_columns(self._schema))] = 1
+        return coefficients
 
     # Training.
 
@@ -253,7 +242,7 @@ class OnlineModel(Estimator):
         """Return the positions to train on, and the rows to validate on if any are needed."""
         if X_val is not None or y_val is not None or weights_val is not None:
             given = self._read_labelled(X_val, y_val, weights_val)
-            return rows.weighty(), Rows.read(self._schema, *given)
+            return rows.weighty(), Rows.read(self._schema, *given, self._n_threads())
         chosen = rows.weighty()
         if not self._holds_out(len(chosen)):
             return chosen, None
@@ -266,7 +255,10 @@ class OnlineModel(Estimator):
         return self.early_stopping or self.head_.tunes_thresholds or calibrates
 
     def _validate(self, rows: Rows) -> tuple[float, HeldOut]:
-        raw = self._scores(rows.design, rows.offset)
+        raw = self._multiply(rows.design)
+        if not np.isfinite(raw).all():
+            refuse_non_finite(rows.design, self._schema)
+        raw = rows.with_offset(raw, self.head_)
         loss = self.head_.mean_loss(rows.targets, raw, rows.weights)
         return loss, HeldOut(rows.targets, raw, rows.weights)
 

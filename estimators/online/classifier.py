@@ -5,6 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from sklearn.utils.validation import check_is_fitted
 
 from ..classifier import Classifier
 from ..contributions import LinearContributions
@@ -176,11 +177,12 @@ class OnlineClassifier(Classifier, StreamModel, LinearContributions, LinearExpor
     @property
     def coef_(self) -> Floats:
         """The coefficients, of shape (n_outputs, n_coefficients)."""
-        return self._coefficients()
+        return self._public_coefficients()
 
     @property
     def intercept_(self) -> Floats:
         """The constant of each output."""
+        check_is_fitted(self)
         return self._intercepts()
 
     def _learn_first_y(self, y: Labels, weights: Floats | None, classes: Target) -> None:

@@ -2,6 +2,8 @@
 
 from typing import Self
 
+from sklearn.utils.validation import check_is_fitted
+
 from ..contributions import LinearContributions
 from ..export import LinearExport
 from ..heads import Head
@@ -155,12 +157,13 @@ class OnlineRegressor(Regressor, StreamModel, LinearContributions, LinearExport)
     @property
     def coef_(self) -> Floats:
         """The coefficients, with a row for each output if there are several."""
-        coefficients = self._coefficients()
+        coefficients = self._public_coefficients()
         return coefficients if len(coefficients) > 1 else coefficients.ravel()
 
     @property
     def intercept_(self) -> Floats | float:
         """The constant, or that of each output if there are several."""
+        check_is_fitted(self)
         intercepts = self._intercepts()
         return intercepts if len(intercepts) > 1 else float(intercepts[0])
 

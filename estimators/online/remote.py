@@ -70,7 +70,7 @@ class Passes:
 
     def find_origin(self) -> None:
         history = self.model._history
-        origin = self.shards.call(Shard.origin, self._seed())[0]
+        origin = self.shards.call(Shard.origin, history.n_steps)[0]
         self.model._history = history._replace(origin=origin)
 
     def find_held_out(self) -> None:
@@ -85,7 +85,8 @@ class Passes:
     def run(self, is_repeat: bool) -> None:
         """Make one pass, with a round trip and a merge for each stretch."""
         model, table = self.model, self.model._table
-        stretches = [Stretch(self._seed(), *shares) for shares in pairwise([*self._cuts(), 1.0])]
+        n_steps = model._history.n_steps
+        stretches = [Stretch(n_steps, *shares) for shares in pairwise([*self._cuts(), 1.0])]
         gaps = self.shards.call(Shard.columns, stretches[0])
         for stretch, following in pairwise(stretches):
             columns, start = [*map(_columns, gaps)], History(*model._history[:3])
@@ -116,10 +117,6 @@ class Passes:
         losses, weights, samples = zip(*found, strict=True)
         loss = np.ma.average(np.ma.masked_array(losses, np.isnan(losses)), weights=weights)
         return float(np.ma.filled(loss, np.nan)), HeldOut.join(samples)
-
-    def _seed(self) -> int:
-        history = self.model._history
-        return (history.seed << 64) + history.n_steps
 
     def _cuts(self) -> list[float]:
         """Return the shares of a pass at which to merge: often while the model is young."""

@@ -27,7 +27,7 @@ from .weights import WeightTable
 class Stretch(NamedTuple):
     """The visits of a pass from one share of them to another."""
 
-    seed: int  # of the pass
+    n_steps: int  # before the pass, which decides its order
     start: float
     stop: float
 
@@ -46,11 +46,11 @@ class Shard:
         n_threads: int,
     ) -> None:
         self.schema, self.plan = schema, plan._replace(loss=plan.head.compiled_loss())
-        self.number, data = parts[0].number, join([part.data for part in parts])
-        self.rows, self.held_out = Rows.read(schema, *data), None
+        self.seed, data = (parts[0].number << 32) + seed, join([part.data for part in parts])
+        self.rows, self.held_out = Rows.read(schema, *data, n_threads), None
         self.chosen = self.rows.weighty()
         if validation:
-            held_out = Rows.read(schema, *join([part.data for part in validation]))
+            held_out = Rows.read(schema, *join([part.data for part in validation]), n_threads)
             self.held_out = _narrowed(held_out.take(held_out.weighty()))
         elif share:
             with suppress(ValueError):  # it has no row to spare
@@ -59,8 +59,8 @@ class Shard:
         self._pass: tuple[int, Visits] | None = None
         self._next: tuple[Stretch, Integers, Rows, Visits] | None = None
 
-    def origin(self, seed: int) -> Floats:
-        return find_origin(self.plan, self.rows, self._visits(seed))
+    def origin(self, n_steps: int) -> Floats:
+        return find_origin(self.plan, self.rows, self._visits(n_steps))
 
     def columns(self, stretch: Stretch) -> Array:
         """Return the gaps between the columns that a stretch touches, which are short numbers."""
@@ -102,8 +102,7 @@ class Shard:
         raw = rows.design @ weights[:-1] + (weights[-1] + origin)
         if not np.isfinite(raw).all():
             self._refuse_held_out()
-        if rows.offset is not None:
-            raw += rows.offset[:, np.newaxis] * head.offset_mask
+        raw = rows.with_offset(raw, head)
         row_weights = np.ones(len(raw)) if rows.weights is None else rows.weights
         kept = np.random.default_rng(0).choice(len(raw), min(most, len(raw)), replace=False)
         sample = HeldOut(rows.targets[kept], raw[kept], row_weights[kept] * len(raw) / len(kept))
@@ -117,15 +116,16 @@ class Shard:
             design = csr_array(arrays, shape=(design.shape[0], columns[-1]))
         refuse_non_finite(design, self.schema)
 
-    def _visits(self, seed: int) -> Visits:
-        if self._pass is None or self._pass[0] != seed:
-            self._pass = seed, plan_visits(self.plan, self.rows, self.chosen, [seed, self.number])
+    def _visits(self, n_steps: int) -> Visits:
+        if self._pass is None or self._pass[0] != n_steps:
+            visits = plan_visits(self.plan, self.rows, self.chosen, (self.seed, n_steps))
+            self._pass = n_steps, visits
         return self._pass[1]
 
     def _prepare(self, stretch: Stretch) -> tuple[Integers, Rows, Visits]:
         """Return a stretch's columns, its rows with only those, and the visits to them."""
         if self._next is None or self._next[0] != stretch:
-            visits, rows, size = self._visits(stretch.seed), self.rows, self.plan.batch_size
+            visits, rows, size = self._visits(stretch.n_steps), self.rows, self.plan.batch_size
             n_batches = -(-len(visits.rows) // size)
             visits = visits.part(*(size * round(n_batches * share) for share in stretch[1:]))
             if not isinstance(rows.design, np.ndarray):

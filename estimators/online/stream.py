@@ -39,7 +39,8 @@ class StreamModel(OnlineModel):
                 plan, table = self._open_stream(X, y, sample_weight, classes)
             weights = read_weights(sample_weight, table.n_rows)
             targets, weights = self._read_targets(plan, y, weights, table.n_rows)
-            rows = Rows.read(self._schema, table, targets, weights)
+            n_threads = self._n_threads() if table.n_rows > 1 else 1  # to count them costs a row
+            rows = Rows.read(self._schema, table, targets, weights, n_threads)
             self._n_targets, self.n_iter_ = rows.targets.shape[1], 1
             restore = self._prepare(plan, rows, is_warm)
             try:

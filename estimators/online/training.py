@@ -48,9 +48,14 @@ class Rows(NamedTuple):
     skipped: int
 
     @classmethod
-    def read(cls, schema: Schema, table: Table, targets: Floats, weights: Floats | None) -> "Rows":
+    def read(
+        cls, schema: Schema, table: Table, targets: Floats, weights: Floats | None, n_threads: int
+    ) -> "Rows":
         skipped = -1 if table.offset is None else offset_columns(schema)[0]
-        return cls(design_matrix(table, schema), targets, weights, table.offset, skipped)
+        return cls(design_matrix(table, schema, n_threads), targets, weights, table.offset, skipped)
+
+    def with_offset(self, raw: Floats, head: Head) -> Floats:
+        return raw if self.offset is None else raw + self.offset[:, np.newaxis] * head.offset_mask
 
     def weighty(self) -> Integers:
         """Return the positions of the rows whose weight is not zero."""
@@ -82,16 +87,15 @@ def run_pass(
     table: WeightTable, history: History, plan: Plan, data: Rows, rows: Integers, is_repeat: bool
 ) -> History:
     """Train on `rows` in place. Raises FloatingPointError if a number stops being finite."""
-    visits = plan_visits(plan, data, rows, [history.seed, history.n_steps])
+    visits = plan_visits(plan, data, rows, (history.seed, history.n_steps))
     if plan.finds_origin and not history.n_steps:
         history = history._replace(origin=find_origin(plan, data, visits))
     return visit(table, history, plan, data, visits, is_repeat)
 
 
-def plan_visits(plan: Plan, data: Rows, rows: Integers, seeds: list[int]) -> Visits:
+def plan_visits(plan: Plan, data: Rows, rows: Integers, seeds: tuple[int, int]) -> Visits:
     """Return the visits of one pass over `rows`."""
-    generator = np.random.default_rng(seeds) if plan.shuffle and len(rows) > 1 else None
-    visits = each_once(rows, data.weights, generator)
+    visits = each_once(rows, data.weights, seeds if plan.shuffle and len(rows) > 1 else None)
     return (
         visits if plan.class_probs is None else stratified(visits, data.targets, plan.class_probs)
     )

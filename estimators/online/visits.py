@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .._core.online import shuffled
 from ..typing import Floats, Integers
 
 
@@ -25,12 +26,10 @@ class Visits(NamedTuple):
         return Visits(self.rows[start:stop], weights, scored)
 
 
-def each_once(
-    rows: Integers, weights: Floats | None, generator: np.random.Generator | None
-) -> Visits:
-    """Visit every row, in a random order if there is a generator."""
-    if generator is not None:
-        rows = generator.permutation(rows)
+def each_once(rows: Integers, weights: Floats | None, seeds: tuple[int, int] | None) -> Visits:
+    """Visit every row, in a random order if there are seeds."""
+    if seeds is not None:
+        rows = shuffled(rows, *seeds)
     weights = None if weights is None else weights.take(rows)
     return Visits(rows, weights, weights)
 

@@ -14,11 +14,7 @@ from ..typing import Array, Floats, Integers
 
 EXTRA_COLUMNS = 2  # the intercept's, and a spare one for the kernel's padding
 CACHE_LINE = 64
-# The names in saved models of the kernel's `Cells` and stamps, and of its `Track`, in their order.
-CELL_FIELDS = (
-    *("weight", "first", "second", "average"),
-    *("clock_high", "clock_low", "steps_high", "steps_low"),
-)
+# The kernel's `Track`. Its order, like that of a cell, is part of the format of saved models.
 TRACK_FIELDS = (
     *("distinct_weight", "summed_weight", "n_steps", "clock"),
     *("n_rows", "squares", "pull", "stiffness"),
@@ -69,26 +65,13 @@ class WeightTable:
         """Return a table of just these cells, of which the last are the intercept's."""
         return _rebuild(len(cells) - 1, method, tracks, np.arange(len(cells)), cells)
 
-    def coefficients(self) -> Floats:
-        """Return the weights, of shape (n_columns, n_outputs)."""
-        return self.learner.weights(np.arange(self.n_columns))
-
-    def weights(self) -> Floats:
-        """Return the coefficients, and the intercepts as a last line."""
-        return self.learner.weights(np.arange(self.n_columns + 1))
+    def coefficients(self, columns: Integers | None = None) -> Floats:
+        """Return the weights of some columns, or of all, by column and output."""
+        return self.learner.weights(np.arange(self.n_columns) if columns is None else columns)
 
     def intercepts(self) -> Floats:
         """Return the weight of the column of ones, for each output."""
         return self.learner.weights(np.array([self.n_columns], dtype=np.intp)).ravel()
-
-    def multiply(self, design: Design) -> Floats:
-        """Return the design times the weights, reading only the cells that a short one needs."""
-        if isinstance(design, np.ndarray) or design.nnz >= self.n_columns:
-            with np.errstate(invalid="ignore"):
-                return np.asarray(design @ self.coefficients())
-        weights = self.learner.weights(design.indices.astype(np.intp))
-        arrays = design.data, np.arange(design.nnz), design.indptr
-        return np.asarray(csr_array(arrays, shape=(design.shape[0], design.nnz)) @ weights)
 
     def score_row(self, columns: Integers, numbers: Floats) -> Floats:
         """Return the scores, of shape (1, n_outputs), of the entries that `OneRow` gives."""
@@ -134,23 +117,23 @@ class WeightTable:
         return _rebuild(self.n_columns, self.method, self.tracks, columns[kept], cells[kept])
 
     def __getstate__(self) -> dict[str, Any]:
-        """Name each number, and list the touched columns by their gaps, which compress well."""
+        """List the touched columns by their gaps, and their cells by field: both compress well."""
         columns, cells = self._touched()
-        gaps = np.diff(columns, prepend=-1)
+        gaps = columns + 1
+        gaps[1:] -= columns[:-1] + 1
         return {
             "n_columns": self.n_columns,
             "method": self.method,
             "gaps": gaps.astype(np.min_scalar_type(gaps.max(initial=0))),
-            "cells": {CELL_FIELDS[i]: cells[:, :, i].copy() for i in range(cells.shape[2])},
-            "tracks": dict(zip(TRACK_FIELDS, self.tracks.T.copy(), strict=True)),
+            "fields": cells.transpose(2, 0, 1).copy(),
+            "tracks": self.tracks.copy(),
         }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         n_columns, gaps = state["n_columns"], state["gaps"]
-        tracks = np.stack([state["tracks"][name] for name in TRACK_FIELDS], axis=1)
-        names = CELL_FIELDS if len(state["cells"]) >= 8 else CELL_FIELDS[:4]
-        cells = np.stack([state["cells"][name] for name in names], axis=2)
-        if tracks.ndim != 2 or cells.shape != (*gaps.shape, len(tracks), len(names)):
+        cells, tracks = state["fields"].transpose(1, 2, 0), state["tracks"]
+        shapes = [(*gaps.shape, len(tracks), cell_size) for cell_size in (4, 8)]
+        if tracks.shape[1:] != (Learner.TRACK_SIZE,) or cells.shape not in shapes:
             raise ValueError("the parts of its WeightTable differ in shape")
         columns = gaps.cumsum(dtype=np.intp) - 1
         if (
@@ -163,8 +146,8 @@ class WeightTable:
     @staticmethod
     def bytes_for_state(state: dict[str, Any]) -> int:
         """Return the memory of the table that a saved state becomes, at most."""
-        n_outputs = len(state["tracks"][TRACK_FIELDS[0]])
-        cell_size = max(len(state["cells"]), state["method"].cell_size)
+        n_outputs = len(state["tracks"])
+        cell_size = max(len(state["fields"]), state["method"].cell_size)
         return (index(state["n_columns"]) + EXTRA_COLUMNS) * int(n_outputs * cell_size * 4)
 
     def _touched(self) -> tuple[Integers, Array]:

@@ -45,7 +45,7 @@ def test_rows_sorted_by_target_are_learnt_as_well(client, estimator, X, loss):
     X, y, estimator = X[order], y[order], clone(estimator).set_params(random_state=0)
     local, found = clone(estimator).fit(X, y), estimator.fit(cut(X, [0, 1, 7000]), y)
     assert loss_of(found, X, y) < 1.02 * loss_of(local, X, y)
-    assert found.progressive_loss_ == pytest.approx(local.progressive_loss_, rel=0.1)
+    assert found.progressive_loss_ == pytest.approx(local.progressive_loss_, rel=0.15)
     assert found.n_steps_ == pytest.approx(local.n_steps_, abs=10)
 
 

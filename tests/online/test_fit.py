@@ -149,7 +149,7 @@ def test_ftrl_gives_exact_zeros_and_small_pickles():
 
 def test_stratified_batches_hold_the_classes_in_proportion():
     codes = np.repeat([0, 1, 2], [900, 90, 10])
-    visits = each_once(np.arange(1000), None, np.random.default_rng(0))
+    visits = each_once(np.arange(1000), None, (0, 0))
     rows, weights, scored = stratified(visits, np.eye(3)[codes], np.array([0.25, 0.25, 0.5]))
     assert {tuple(np.bincount(batch)) for batch in codes[rows].reshape(-1, 8)} == {(2, 2, 4)}
     assert_allclose(np.bincount(codes[rows], weights), [900, 90, 10])

@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+from itertools import permutations
 from pathlib import Path
 
 import numpy as np
@@ -11,9 +12,11 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.sparse import csr_array
 from scipy.special import expit, softmax
+from scipy.stats import chisquare
 
 from headwood import OnlineClassifier, OnlineRegressor, SDCAClassifier
 from headwood._core.dispatch import LEVEL, available_levels
+from headwood._core.online import shuffled
 from headwood.optimizers import FTRL, SGD, Adagrad, Adam, InverseTimeDecay
 from tests.online.data import Squared, problem, widened
 from tests.optimizers import plain
@@ -63,6 +66,28 @@ def test_each_rule_equals_its_plain_form(optimizer, batch_size):
 @pytest.mark.parametrize("batch_size", [1, 4])
 def test_lazy_penalties_equal_eager_ones(optimizer, batch_size):
     assert_same_as_eager(optimizer, batch_size, density=0.1, l1=0.3, l2=2.0)
+
+
+@pytest.mark.parametrize("l2", [1e-3, 30.0, 1e4])
+def test_short_and_long_waits_are_paid_exactly(l2):
+    assert_same_as_eager(Adagrad(0.3), 1, density=0.05, l1=0.01, l2=l2)
+
+
+@pytest.mark.parametrize(("l1", "l2"), [(1.0, 0.0), (0.0, 1.0), (1.0, 1.0)])
+def test_a_penalty_wipes_out_a_column_too_small_to_square(l1, l2):
+    X, _, y, _ = problem()
+    X[:, 0] *= 1e-25
+    X[-1, 0] = 0
+    model = OnlineClassifier(l1_regularization=l1, l2_regularization=l2, **ONCE).fit(X, y)
+    assert model.coef_[0, 0] == 0
+    assert model.score(X, y) > 0.6
+
+
+def test_every_order_of_the_rows_is_as_likely():
+    orders = [shuffled(np.arange(4), seed, draw) for seed in range(60) for draw in range(80)]
+    distinct, counts = np.unique(orders, axis=0, return_counts=True)
+    assert_array_equal(distinct, list(permutations(range(4))))
+    assert chisquare(counts).pvalue > 1e-3
 
 
 def test_lazy_averaging_equals_eager_averaging():
