@@ -1,12 +1,13 @@
-from headwood._core.bayes.design cimport Design
 from headwood._core.losses.base cimport Loss
 from headwood._core.memory cimport Memory
+from headwood._core.rows cimport Rows
 
 
 cdef class Energy:
     cdef Memory memory
     cdef Loss loss
-    cdef Design X
+    cdef object matrix  # which owns X
+    cdef Rows X
     cdef const double* y
     cdef const double* weights
     cdef const double* offset
@@ -17,6 +18,7 @@ cdef class Energy:
 
     # The sweep in progress.
     cdef Py_ssize_t count
+    cdef Py_ssize_t stride  # of a column in `table`: whole vectors if X is sparse
     cdef bint wants_gradient
     cdef double* table  # the points, by column of X, then point, then output
     cdef double* sums  # for each part of the rows, an array laid out like `table`

@@ -4,11 +4,11 @@ The rows fall into parts that do not depend on the threads, and the parts' sums 
 """
 
 from cpython.exc cimport PyErr_CheckSignals
-from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memset
 
-from headwood._core.bayes.design cimport add_row, row_start, score_row
 from headwood._core.bayes.products cimport add_transpose_times, multiply
+from headwood._core.linear.matrix cimport Matrix
+from headwood._core.linear.rows cimport GATHER, SCATTER, VECTOR, Operands, apply, row_at, stride_for
 from headwood._core.losses.base cimport Block, Loss
 from headwood._core.memory cimport Memory
 from headwood._core.simd cimport inlined
@@ -29,20 +29,13 @@ cdef enum:
 cdef class Energy:
     """sum_i weights[i] * loss(y[i], X[i] @ w + offset[i]) + sum(precision * (w - mean)**2) / 2.
 
-    A point w is flat, by column of X and then by output. X is float64, C-ordered or CSR, and
-    has a column. One thread at a time may use the object.
+    A point w is flat, by column of X and then by output. X is float64 and has a column, and
+    no ones are added to it. One thread at a time may use the object.
     """
 
-    def __init__(self, X, Loss loss not None, y, weights, offset, precision, mean, int n_threads):
+    def __init__(self, Matrix X not None, Loss loss not None, y, weights, offset, precision, mean):
         cdef Memory memory = Memory()
-        self.memory, self.loss = memory, loss
-        self.X.n_rows, self.X.n_columns = X.shape
-        if isinstance(X, np.ndarray):
-            self.X.values = <double*>memory.hold(X, np.float64)
-        else:
-            self.X.values = <double*>memory.hold(X.data, np.float64)
-            self.X.indices = <int32_t*>memory.hold(X.indices, np.int32)
-            self.X.pointer = <int64_t*>memory.hold(X.indptr, np.int64)
+        self.memory, self.loss, self.matrix, self.X = memory, loss, X, X.rows
         self.y = <double*>memory.hold(y, np.float64)
         self.weights = <double*>memory.hold(weights, np.float64)
         self.offset = <double*>memory.hold(offset, np.float64)
@@ -51,7 +44,7 @@ cdef class Energy:
         self.n_outputs, self.size = y.shape[1], len(precision)
         cdef Py_ssize_t part_work = max(PART_WORK, SUM_WORK * self.size)
         self.n_parts = max(1, min(work_of(self) // part_work, self.X.n_rows // 128, MAX_PARTS))
-        self.n_threads = min(n_threads, self.n_parts)
+        self.n_threads = min(X.n_threads, self.n_parts)
         self.block_size = max(BLOCK_CELLS, MIN_BLOCK_ROWS * MAX_POINTS * self.n_outputs)
         self.table = <double*>memory.zeros(8 * MAX_POINTS * self.size)
         self.sums = <double*>memory.zeros(8 * MAX_POINTS * self.size * self.n_parts)
@@ -75,9 +68,11 @@ cdef class Energy:
                       double* out) except -1 nogil:
         """Write a value or a gradient for each point. Ctrl-C acts between sweeps."""
         cdef Py_ssize_t done = 0, stride = self.size if wants_gradient else 1
+        cdef Py_ssize_t lanes = VECTOR if self.X.index_size else 1
         self.wants_gradient = wants_gradient
         while done < count:
             self.count = min(count - done, MAX_POINTS)
+            self.stride = stride_for(self.count * self.n_outputs, lanes)
             self.sweep(points + done * self.size, out + done * stride)
             done += self.count
             self.unchecked_work += self.count * (work_of(self) + self.size * self.size)
@@ -93,7 +88,7 @@ cdef class Energy:
         for point in range(self.count):
             for j in range(self.X.n_columns):
                 for k in range(self.n_outputs):
-                    cell = (j * self.count + point) * self.n_outputs + k
+                    cell = j * self.stride + point * self.n_outputs + k
                     self.table[cell] = points[point * self.size + j * self.n_outputs + k]
         run_tasks(sum_part, <void*>self, self.n_parts, self.n_threads)
         for part in range(1, self.n_parts):
@@ -105,7 +100,7 @@ cdef class Energy:
             for j in range(self.X.n_columns):
                 for k in range(self.n_outputs):
                     place = j * self.n_outputs + k
-                    cell = (j * self.count + point) * self.n_outputs + k
+                    cell = j * self.stride + point * self.n_outputs + k
                     distance = self.table[cell] - self.prior_mean[place]
                     if self.wants_gradient:
                         out[point * self.size + place] = (
@@ -118,11 +113,15 @@ cdef class Energy:
 
 cdef inline Py_ssize_t work_of(Energy energy) noexcept nogil:
     """Count the products in a pass at one point. A cell's loss costs about sixteen."""
-    return (row_start(&energy.X, energy.X.n_rows) + 16 * energy.X.n_rows) * energy.n_outputs
+    return (energy.X.n_stored + 16 * energy.X.n_rows) * energy.n_outputs
 
 
 cdef inline Py_ssize_t n_sums(Energy energy) noexcept nogil:
-    return energy.count * (energy.size if energy.wants_gradient else energy.n_outputs)
+    return energy.stride * (energy.X.n_columns if energy.wants_gradient else 1)
+
+
+cdef inline const double* dense_row(Energy energy, Py_ssize_t i) noexcept nogil:
+    return <const double*>energy.X.values + i * energy.X.n_columns
 
 
 cdef void sum_part(void* context, Py_ssize_t part, int thread) noexcept nogil:
@@ -167,11 +166,13 @@ cdef inline inlined score_block(
 ) noexcept nogil:
     cdef Py_ssize_t i, k, n_columns = energy.X.n_columns
     cdef double offset
-    if energy.X.pointer == NULL:
-        multiply(energy.X.values + start * n_columns, energy.table, raw, n_rows, n_columns, width)
+    cdef Operands on = Operands(energy.table, energy.stride, raw, NULL, 0, 0, False)
+    if energy.X.index_size == 0:
+        multiply(dense_row(energy, start), energy.table, raw, n_rows, n_columns, width)
     else:
         for i in range(n_rows):
-            score_row(&energy.X, start + i, energy.table, width, raw + i * width)
+            on.cells = raw + i * width  # the padding spills into the next row, or the next block
+            apply(GATHER, row_at(&energy.X, start + i), &on)
     for i in range(n_rows):
         offset = energy.offset[start + i]
         for k in range(width):
@@ -205,13 +206,14 @@ cdef inline inlined add_gradients(
 ) noexcept nogil:
     cdef Py_ssize_t i, k, n_columns = energy.X.n_columns
     cdef double weight
+    cdef Operands on = Operands(sums, energy.stride, cells, NULL, 0, 0, False)
     for i in range(n_rows):
         weight = energy.weights[start + i]
         for k in range(width):
             cells[i * width + k] *= weight
-    if energy.X.pointer == NULL:
-        add_transpose_times(energy.X.values + start * n_columns, cells, sums, n_columns, n_rows,
-                            width)
+    if energy.X.index_size == 0:
+        add_transpose_times(dense_row(energy, start), cells, sums, n_columns, n_rows, width)
     else:
         for i in range(n_rows):
-            add_row(&energy.X, start + i, cells + i * width, width, sums)
+            on.cells = cells + i * width  # what follows the row is added to the padding
+            apply(SCATTER, row_at(&energy.X, start + i), &on)

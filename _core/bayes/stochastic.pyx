@@ -5,11 +5,20 @@ hashes of its step, so the draws do not depend on the threads.
 """
 
 from libc.stdint cimport uint64_t
-from libc.string cimport memcpy
+from libc.string cimport memcpy, memset
 
-from headwood._core.bayes.design cimport add_row, row_start, score_row
 from headwood._core.bayes.energy cimport Energy
 from headwood._core.bayes.products cimport multiply, multiply_by_transpose
+from headwood._core.linear.rows cimport (
+    GATHER,
+    SCATTER,
+    VECTOR,
+    Operands,
+    apply,
+    prefetch_row,
+    row_at,
+    stride_for,
+)
 from headwood._core.losses.base cimport Block
 from headwood._core.optimizers.rules cimport LANGEVIN, SGD, Rule, read_rule
 from headwood._core.optimizers.steps cimport Arrays, rate_for, step_span
@@ -48,6 +57,7 @@ cdef class BatchChains:
     cdef const Py_ssize_t[::1] urn
     cdef const double[:, :, ::1] noise
     cdef double[:, :, ::1] vectors, blocks, visited
+    cdef double[:, :, :, ::1] tables  # the point and the batch's gradient, padded as `apply` needs
     cdef Py_ssize_t batch_size, n_steps
     cdef uint64_t seed
 
@@ -59,7 +69,9 @@ cdef class BatchChains:
         vectors = np.zeros((n_chains, N_VECTORS, energy.size))
         vectors[:, FIRST_SLOT : FIRST_SLOT + len(slots)] = slots
         self.vectors = vectors
-        self.blocks = np.empty((n_chains, 4, BLOCK_ROWS * energy.n_outputs))
+        stride = stride_for(energy.n_outputs, VECTOR)
+        self.blocks = np.zeros((n_chains, 4, BLOCK_ROWS * energy.n_outputs + stride))
+        self.tables = np.zeros((n_chains, 2, energy.X.n_columns, stride))
 
     def advance(self, rates, noise, int n_threads):
         """Take a step at each rate, and return the positions by chain and step.
@@ -86,12 +98,25 @@ cdef class BatchChains:
             gradient[j] = self.energy.precision[j] * (point[j] - self.energy.prior_mean[j])
             gradient[j] += self.known[j] + (0 if self.rule.kind == LANGEVIN else noise[j])
         if self.energy.n_outputs == 1:
-            add_batch(self, chain, key, 1)
+            add_batch(self, chain, key, 1, point, gradient)
         else:
-            add_batch(self, chain, key, self.energy.n_outputs)
+            self.add_padded_batch(chain, key, point, gradient)
         multiply(gradient, &self.root[0, 0], &self.vectors[chain, SLOPE, 0], 1, size, size)
         self.descend(chain, self.rates[step], noise)
         memcpy(&self.visited[chain, step, 0], position, 8 * size)
+
+    cdef void add_padded_batch(
+        self, Py_ssize_t chain, uint64_t key, const double* point, double* gradient
+    ) noexcept nogil:
+        cdef Py_ssize_t j, k, width = self.energy.n_outputs, n_columns = self.tables.shape[2]
+        cdef double* sums = &self.tables[chain, 1, 0, 0]
+        for j in range(n_columns):
+            memcpy(&self.tables[chain, 0, j, 0], point + j * width, 8 * width)
+        memset(sums, 0, 8 * n_columns * self.tables.shape[3])
+        add_batch(self, chain, key, width, &self.tables[chain, 0, 0, 0], sums)
+        for j in range(n_columns):
+            for k in range(width):
+                gradient[j * width + k] += self.tables[chain, 1, j, k]
 
     cdef void descend(self, Py_ssize_t chain, double rate, const double* noise) noexcept nogil:
         cdef Py_ssize_t j, size = self.energy.size
@@ -121,9 +146,11 @@ cdef void advance_chain(void* context, Py_ssize_t chain, int thread) noexcept no
 
 
 cdef inline inlined add_batch(
-    BatchChains chains, Py_ssize_t chain, uint64_t key, Py_ssize_t width
+    BatchChains chains, Py_ssize_t chain, uint64_t key, Py_ssize_t width, double* point,
+    double* gradient,
 ) noexcept nogil:
-    """Add a batch's estimate to the chain's gradient."""
+    """Add a batch's estimate to a gradient. A row's padding runs on into the next row's cells."""
+    cdef Operands on = Operands(point, stride_for(width, VECTOR), NULL, NULL, 0, 0, False)
     cdef Py_ssize_t rows[BLOCK_ROWS]
     cdef Py_ssize_t i, k, n_rows, done = 0
     cdef double* y = &chains.blocks[chain, 0, 0]
@@ -134,8 +161,8 @@ cdef inline inlined add_batch(
         n_rows = min(chains.batch_size - done, BLOCK_ROWS)
         pick_rows(chains, key, done, n_rows, rows)
         for i in range(n_rows):
-            score_row(&chains.energy.X, rows[i], &chains.vectors[chain, POINT, 0], width,
-                      raw + i * width)
+            on.table, on.cells = point, raw + i * width
+            apply(GATHER, row_at(&chains.energy.X, rows[i]), &on)
             for k in range(width):
                 raw[i * width + k] += chains.energy.offset[rows[i]]
                 y[i * width + k] = chains.energy.y[rows[i] * width + k]
@@ -145,8 +172,8 @@ cdef inline inlined add_batch(
             factor = chains.factors[rows[i]] / chains.batch_size
             for k in range(width):
                 cells[i * width + k] = factor * (cells[i * width + k] - chains.anchors[rows[i], k])
-            add_row(&chains.energy.X, rows[i], cells + i * width, width,
-                    &chains.vectors[chain, GRADIENT, 0])
+            on.table, on.cells = gradient, cells + i * width
+            apply(SCATTER, row_at(&chains.energy.X, rows[i]), &on)
         done += n_rows
 
 
@@ -158,6 +185,6 @@ cdef void pick_rows(
     for i in range(count):
         rows[i] = chains.urn[hash64(key, first + i) % <uint64_t>chains.urn.shape[0]]
     for i in range(count):
-        prefetch(chains.energy.X.values + row_start(&chains.energy.X, rows[i]))
+        prefetch_row(&chains.energy.X, rows[i])
         prefetch(&chains.factors[rows[i]])
         prefetch(&chains.anchors[rows[i], 0])

@@ -62,7 +62,7 @@ class Posterior:
     @cached_property
     def energy(self) -> Energy:
         rows = (self.y, self.weights, self.offset)
-        return Energy(self.X, self.loss, *rows, self.precision, self.mean, self.n_threads)
+        return Energy(Matrix(self.X, self.n_threads), self.loss, *rows, self.precision, self.mean)
 
     def mean_energy(self, points: Floats) -> float:
         return float(self.energy.values(np.ascontiguousarray(points)).mean())
