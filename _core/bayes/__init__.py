@@ -6,6 +6,7 @@ __path__.append(kernel_folder(__name__))
 
 from .energy import Energy
 from .metropolis import follow_orbits, walk_proposals
+from .scores import DrawScores
 from .stochastic import BatchChains
 
-__all__ = ["BatchChains", "Energy", "follow_orbits", "walk_proposals"]
+__all__ = ["BatchChains", "DrawScores", "Energy", "follow_orbits", "walk_proposals"]

@@ -2,9 +2,8 @@
 
 import warnings
 from collections.abc import Callable, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from copy import copy
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -36,6 +35,7 @@ from ..typing import Array, Features, Floats, Integers, Target, Weights
 from .fitting import Draws, Model, Rows, Sampler
 from .posterior import MAX_DENSE
 from .run import Run
+from .scoring import Scoring
 from .standard import Prior, auto_prior
 
 if TYPE_CHECKING:
@@ -47,7 +47,6 @@ MAX_R_HAT = 1.05
 MIN_ESS = 100
 TALL_ROWS = 250_000  # from here on, and with this many for each coefficient, "auto" is SGLD
 TALL_ROWS_PER_COEFFICIENT = 1000
-BLOCK_CELLS = 1 << 16  # scores that a prediction holds at a time, in each thread
 
 
 class BayesianModel(LinearContributions, LinearExport):
@@ -262,7 +261,7 @@ class BayesianModel(LinearContributions, LinearExport):
     # Predicting.
 
     def _design(self, table: Table) -> Design:
-        design = design_matrix(table, self._schema)
+        design = design_matrix(table, self._schema, self._n_threads())
         refuse_non_finite(design, self._schema)
         return design
 
@@ -274,34 +273,15 @@ class BayesianModel(LinearContributions, LinearExport):
         return np.asarray(self._design(table) @ coef.T + intercept)
 
     def _pooled_draws(self) -> tuple[Floats, Floats]:
-        """Return the coefficients and the intercepts of all chains, by output and draw."""
+        """Return the coefficients and the intercepts of all chains, by draw and output."""
         shape = (np.prod(self.coef_samples_.shape[:2]), self.head_.n_outputs_)
         coef = self.coef_samples_.reshape(*shape, self.coef_.shape[-1])
-        return coef.swapaxes(0, 1), self.intercept_samples_.reshape(shape).T
+        return coef, self.intercept_samples_.reshape(shape)
 
-    def _summarise(self, X: Features, summary: Callable[[Floats], Floats], *shape: int) -> Floats:
-        """Reduce the scores of every draw, a block of rows at a time.
-
-        `summary` may overwrite its scores, which are by row, output and draw, offset included.
-        It returns an array of shape (n_rows, n_outputs, *shape).
-        """
-        table, (coef, intercept) = self._read_table(X), self._pooled_draws()
-        out = np.empty((table.n_rows, len(coef), *shape))
-        if not table.n_rows:
-            return out
-        design: Any = self._design(table)
-        weights = coef.reshape(intercept.size, -1).T
-        if not isinstance(design, np.ndarray):  # SciPy would copy them for each block
-            weights = np.ascontiguousarray(weights)
-        step = max(8, BLOCK_CELLS // intercept.size)
-
-        def fill(start: int) -> None:
-            scores = (design[start : start + step] @ weights).reshape(-1, *intercept.shape)
-            scores += intercept
-            out[start : start + step] = summary(scores)
-
-        _in_threads(fill, range(0, len(out), step), self._n_threads())
-        return out
+    def _scoring(self, X: Features) -> Scoring:
+        """Set rows before every draw. An offset is a column whose coefficient is always 1."""
+        design = self._design(self._read_table(X))
+        return Scoring(design, *self._pooled_draws(), self._n_threads())
 
     def _output_nodes(
         self, graph: "Graph", columns: "Columns", raw: "Value"
@@ -313,11 +293,3 @@ class BayesianModel(LinearContributions, LinearExport):
             return outputs
         averaged = averaged_scores(graph, columns, loss, *self._pooled_draws())
         return super()._output_nodes(graph, columns, averaged) | {"raw": outputs["raw"]}
-
-
-def _in_threads(call: Callable[[int], None], items: range, n_threads: int) -> None:
-    if n_threads == 1 or len(items) < 4:
-        list(map(call, items))
-        return
-    with single_threaded_blas(), ThreadPoolExecutor(n_threads) as pool:
-        list(pool.map(call, items))  # which cancels the rest if it is interrupted

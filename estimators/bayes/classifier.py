@@ -1,6 +1,7 @@
 """Bayesian logistic regression."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,7 @@ from ..regressor import check_coverage
 from ..typing import Features, Floats, Seed
 from .base import BayesianModel
 from .fitting import Sampler
-from .predictive import central_interval, class_chances, mean_log_odds
+from .predictive import central_interval
 
 
 class BayesianLinearClassifier(Classifier, BayesianModel):
@@ -131,22 +132,14 @@ class BayesianLinearClassifier(Classifier, BayesianModel):
             With two classes, the interval is for the probability of `classes_[1]`.
         """
         check_coverage(coverage)
-
-        def summary(scores: Floats) -> Floats:
-            link = class_chances if self._is_multinomial() else sigmoid
-            return central_interval(link(scores), coverage)
-
-        return drop_single_axis(self._summarise(X, summary, 2))
+        is_multinomial = self._is_multinomial()
+        link = np.asarray if is_multinomial else sigmoid
+        summary = partial(central_interval, coverage=coverage, link=link)
+        return drop_single_axis(self._scoring(X).summarise(summary, as_chances=is_multinomial))
 
     def _predict_raw(self, X: Features) -> Floats:
         """Return the scores that the head's link turns into the posterior mean probabilities."""
-
-        def summary(scores: Floats) -> Floats:
-            if self._is_multinomial():
-                return np.asarray(np.log(class_chances(scores).mean(axis=-1)))
-            return mean_log_odds(scores)
-
-        return self._summarise(X, summary)
+        return self._scoring(X).link_of_mean("softmax" if self._is_multinomial() else "sigmoid")
 
     def _is_multinomial(self) -> bool:
         return isinstance(self.head_, MultiClassHead)

@@ -1,4 +1,4 @@
-"""The averages of `predictive.py`, as ONNX nodes."""
+"""The averages of `scoring.py`, as ONNX nodes."""
 
 import numpy as np
 
@@ -13,7 +13,8 @@ from ..typing import Floats
 def averaged_scores(
     graph: Graph, columns: Columns, loss: Loss, coef: Floats, intercept: Floats
 ) -> Value:
-    """Return the link of the mean prediction, from weights by output and draw."""
+    """Return the link of the mean prediction, from weights by draw and output."""
+    coef, intercept = coef.swapaxes(0, 1), intercept.T
     scores = linear_scores(graph, columns, coef.reshape(intercept.size, -1), intercept.ravel())
     if (position := columns.schema.offset_position) is not None:
         scores += columns.numbers([position])

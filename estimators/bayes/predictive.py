@@ -1,40 +1,41 @@
-"""Summaries of raw scores over their last axis, the draws. They may overwrite the scores."""
+"""Intervals from raw scores, over their last axis, the draws. They may overwrite the scores."""
+
+from collections.abc import Callable
 
 import numpy as np
 from scipy.optimize import brentq
 from scipy.special import ndtr, ndtri, pdtr
 
-from ..heads.links import MAX_EXPONENT
 from ..typing import Floats
 
 N_RATES = 250  # evenly ranked draws, that stand for all in a mixture of Poisson distributions
 MAX_LOG_COUNT = 35.0  # counts beyond this are too large to bisect in float64
 
 
-def mean_log_odds(scores: Floats) -> Floats:
-    """Return the log odds of the mean probability. Neither chance is taken from 1."""
-    odds = np.exp(scores.clip(-MAX_EXPONENT, MAX_EXPONENT, out=scores), out=scores)
-    against = 1 / (1 + odds)
-    return np.asarray(np.log(np.vecdot(odds, against)) - np.log(against.sum(axis=-1)))
+def central_interval(
+    values: Floats, coverage: float, link: Callable[[Floats], Floats] = np.asarray
+) -> Floats:
+    """Return the ends of the equal-tailed interval of a rising `link`, along a new last axis.
+
+    This is `np.quantile`, which is several times slower: NumPy selects with vector instructions
+    only for one rank at a time.
+    """
+    last, ends = values.shape[-1] - 1, []
+    for level in _tails(coverage):
+        rank = min(int(level * last), last - 1)
+        values.partition(rank)
+        low, high = link(values[..., rank]), link(values[..., rank + 1 :].min(axis=-1))
+        ends.append(low + (level * last - rank) * (high - low))
+    return np.stack(ends, axis=-1)
 
 
-def class_chances(scores: Floats) -> Floats:
-    """Return the softmax over the outputs, in each draw."""
-    scores -= scores.max(axis=1, keepdims=True)
-    np.exp(scores.clip(-MAX_EXPONENT, out=scores), out=scores)
-    scores /= scores.sum(axis=1, keepdims=True)
-    return scores
-
-
-def log_mean_exp(scores: Floats) -> Floats:
-    largest = scores.max(axis=-1)
-    scores -= largest[..., np.newaxis]
-    return np.asarray(largest + np.log(np.exp(scores, out=scores).mean(axis=-1)))
-
-
-def central_interval(values: Floats, coverage: float) -> Floats:
-    """Return the ends of the equal-tailed interval along a new last axis."""
-    return np.moveaxis(np.quantile(values, _tails(coverage), axis=-1, overwrite_input=True), 0, -1)
+def fewer_draws(coef: Floats, intercept: Floats) -> tuple[Floats, Floats]:
+    """Return two draws for each weight, under which every score keeps its mean and variance."""
+    draws = np.dstack([coef, intercept])
+    mean = draws.mean(axis=0)
+    roots = np.asarray(np.linalg.qr((draws - mean).swapaxes(0, 1), mode="r")).swapaxes(0, 1)
+    few = mean + np.concatenate([roots, -roots]) * np.sqrt(len(roots) / len(draws))
+    return few[..., :-1], few[..., -1]
 
 
 def noise_multiple(noise: Floats, coverage: float) -> float:

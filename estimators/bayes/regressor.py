@@ -13,7 +13,8 @@ from ..regressor import Regressor, check_coverage
 from ..typing import Features, Floats, Integers, Seed
 from .base import BayesianModel
 from .fitting import Draws, Sampler
-from .predictive import central_interval, count_interval, log_mean_exp, noise_multiple
+from .predictive import central_interval, count_interval, fewer_draws, noise_multiple
+from .scoring import Scoring
 
 
 class BayesianLinearRegressor(Regressor, BayesianModel):
@@ -136,9 +137,9 @@ class BayesianLinearRegressor(Regressor, BayesianModel):
             return np.asarray(self.head_.predict(central_interval(scores, coverage)))
 
         if not noise:
-            ends = self._summarise(X, of_means, 2)
+            ends = self._scoring(X).summarise(of_means)
         elif (samples := getattr(self, "noise_samples_", None)) is None:
-            ends = self._summarise(X, partial(count_interval, coverage=coverage), 2)
+            ends = self._scoring(X).summarise(partial(count_interval, coverage=coverage))
         else:
             ends = self._normal_interval(X, samples.reshape(-1, self.head_.n_outputs_), coverage)
         return drop_single_axis(ends)
@@ -157,12 +158,15 @@ class BayesianLinearRegressor(Regressor, BayesianModel):
             reach = multiples * unit * spread
             return np.stack([means - reach, means + reach], axis=-1)
 
-        return self._summarise(X, summary, 2)
+        design, (coef, intercept) = self._design(self._read_table(X)), self._pooled_draws()
+        if min(design.shape[0], len(coef)) > 8 * (design.shape[1] + 1):  # which repays the work
+            coef, intercept = fewer_draws(coef, intercept)
+        return Scoring(design, coef, intercept, self._n_threads()).summarise(summary)
 
     def _predict_raw(self, X: Features) -> Floats:
         """Return the scores that the head's link turns into the posterior mean prediction."""
         if getattr(self, "noise_samples_", None) is None:
-            return self._summarise(X, log_mean_exp)
+            return self._scoring(X).link_of_mean("exp")
         return super()._predict_raw(X)
 
     def _likelihood(self) -> Loss:
