@@ -16,6 +16,7 @@ cdef enum:
 
 cdef struct Tile:
     double* cells  # a line of TILE for each class
+    double* spare  # as much again
     Py_ssize_t n_rows
     Py_ssize_t width
 
@@ -73,8 +74,9 @@ def softmax(raw, out, bint in_logs):
     cdef const double* scores = <double*>address(raw)
     cdef double* answers = <double*>address(out)
     cdef Py_ssize_t t, n_rows = raw.shape[0], width = raw.shape[1]
-    scratch = np.zeros((width, TILE))
-    cdef Tile tile = Tile(<double*>address(scratch), 0, width)
+    scratch = np.zeros((2, width, TILE))
+    cdef double* cells = <double*>address(scratch)
+    cdef Tile tile = Tile(cells, cells + width * TILE, 0, width)
     with nogil:
         for t in range((n_rows + TILE - 1) // TILE):
             tile.n_rows = min(n_rows - t * TILE, TILE)
@@ -113,25 +115,42 @@ cdef inline void store(Tile tile, double* rows) noexcept nogil:
 
 
 cdef inline void normalise(Tile tile, bint in_logs) noexcept nogil:
-    """Turn scores into probabilities, or their logarithms. Spare lanes are computed and ignored."""
-    cdef double[TILE] largest, totals
-    cdef double* cells = tile.cells
+    """Turn scores into probabilities, or their logarithms. Lanes without a row do no harm."""
+    cdef double[TILE] totals
     cdef Py_ssize_t i, k
-    cdef double shifted, share
+    subtract_largest(tile)
+    for i in range(tile.width * TILE):
+        tile.spare[i] = exp(tile.cells[i])
     for i in range(TILE):
-        largest[i], totals[i] = cells[i], 0
+        totals[i] = 0
+    for k in range(tile.width):
+        for i in range(TILE):
+            totals[i] += tile.spare[k * TILE + i]
+    if in_logs:
+        for i in range(TILE):
+            totals[i] = log(totals[i])
+        subtract(tile, totals)
+        return
+    for i in range(TILE):
+        totals[i] = 1 / totals[i]
+    for k in range(tile.width):
+        for i in range(TILE):
+            tile.cells[k * TILE + i] = tile.spare[k * TILE + i] * totals[i]
+
+
+cdef inline void subtract_largest(Tile tile) noexcept nogil:
+    cdef double[TILE] largest
+    cdef Py_ssize_t i, k
+    for i in range(TILE):
+        largest[i] = tile.cells[i]
     for k in range(1, tile.width):
         for i in range(TILE):
-            largest[i] = max(largest[i], cells[k * TILE + i])
+            largest[i] = max(largest[i], tile.cells[k * TILE + i])
+    subtract(tile, largest)
+
+
+cdef inline void subtract(Tile tile, const double* from_each_row) noexcept nogil:
+    cdef Py_ssize_t i, k
     for k in range(tile.width):
         for i in range(TILE):
-            shifted = cells[k * TILE + i] - largest[i]
-            share = exp(shifted)
-            totals[i] += share
-            cells[k * TILE + i] = shifted if in_logs else share
-    for i in range(TILE):
-        totals[i] = log(totals[i]) if in_logs else 1 / totals[i]
-    for k in range(tile.width):
-        for i in range(TILE):
-            share = cells[k * TILE + i]
-            cells[k * TILE + i] = share - totals[i] if in_logs else share * totals[i]
+            tile.cells[k * TILE + i] -= from_each_row[i]

@@ -17,7 +17,7 @@ from .state import restore, state_of
 # the names of those that are nodes in turn. A tuple of objects has positions for attributes.
 Node: TypeAlias = tuple[str, type | None, dict[Any, Any], list[Any]]
 
-USUAL_TYPES = frozenset({NoneType, bool, int, float, str, list, dict, np.ndarray})
+USUAL_TYPES = frozenset({NoneType, bool, int, float, str, list, dict, np.ndarray, np.float64})
 
 
 def reduce_model(model: object) -> tuple[Any, ...]:

@@ -8,7 +8,7 @@ from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
-from narwhals.dependencies import is_into_series, is_pandas_series
+from narwhals.dependencies import is_into_series
 from scipy.sparse import issparse
 
 from ..inputs.columns import (
@@ -21,6 +21,7 @@ from ..inputs.columns import (
 )
 from ..inputs.frames import coded_strings, column_labels, is_frame
 from ..inputs.levels import factorize
+from ..inputs.libraries import is_pandas
 from ..inputs.sparse import read_sparse
 from ..typing import Array, Integers, Target
 
@@ -114,7 +115,7 @@ def _read_sparse_labels(y: Any) -> Labels:
 
 
 def _unpack(y: Target) -> list[Any] | Array:
-    if is_into_series(y) and not is_pandas_series(y):
+    if not (isinstance(y, np.ndarray) or is_pandas(y, "Series")) and is_into_series(y):
         series = nw.from_native(y, series_only=True)
         if series.dtype.is_nested():
             return list(series.to_list())

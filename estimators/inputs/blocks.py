@@ -33,11 +33,6 @@ def holds_numbers(values: Any) -> bool:
     return type(values) is np.ndarray and values.dtype.kind in "biuf"
 
 
-def is_categorical(values: Any) -> bool:
-    """Tell whether one of pandas' arrays is a `Categorical`."""
-    return type(values) is get_pandas().Categorical
-
-
 def arrow_strings(values: Any) -> Any:
     """Return the Arrow array behind an index or array of pandas' usual strings, or else None."""
     pandas = get_pandas()

@@ -12,17 +12,14 @@ import numpy as np
 from narwhals.dependencies import (
     get_polars,
     is_into_dataframe,
-    is_pandas_dataframe,
-    is_pandas_series,
-    is_polars_dataframe,
-    is_polars_series,
 )
 from scipy.sparse import issparse
 
 from .._core.distinct import number_objects
 from ..typing import Array
-from .blocks import arrow_strings, blocks_of, is_categorical, items_of, only_block
+from .blocks import arrow_strings, blocks_of, items_of, only_block
 from .columns import Categories, Column, Numbers, read_categorical, read_column
+from .libraries import is_pandas, is_polars
 
 NUMPY_WHOLES = {"Boolean", *(f"{sign}Int{bits}" for sign in ("", "U") for bits in (8, 16, 32, 64))}
 SHORT_COLUMN = 1000  # rows, which are copied sooner than polars is asked a question about them
@@ -32,14 +29,14 @@ def is_frame(X: object) -> bool:
     """Tell whether X is a data frame that is held in memory."""
     if isinstance(X, np.ndarray | list) or issparse(X):  # narwhals is slow to say no
         return False
-    return is_pandas_dataframe(X) or is_polars_dataframe(X) or is_into_dataframe(X)
+    return is_pandas(X, "DataFrame") or is_polars(X, "DataFrame") or is_into_dataframe(X)
 
 
 def column_labels(frame: Any) -> list[Any]:
     """Return the labels of the columns, which in pandas need not be strings."""
-    if is_pandas_dataframe(frame):
+    if is_pandas(frame, "DataFrame"):
         return items_of(frame.columns)
-    return frame.columns if is_polars_dataframe(frame) else _wrap(frame).columns
+    return frame.columns if is_polars(frame, "DataFrame") else _wrap(frame).columns
 
 
 def column_names(labels: list[Any]) -> tuple[str, ...] | None:
@@ -60,22 +57,22 @@ def column_names(labels: list[Any]) -> tuple[str, ...] | None:
 
 def as_matrix(frame: Any) -> Array | None:
     """Return a frame of numbers of one type as a 2-D array, if that is quicker than by columns."""
-    if is_pandas_dataframe(frame):
+    if is_pandas(frame, "DataFrame"):
         return only_block(frame)
-    if is_polars_dataframe(frame) and 0 < len(frame) <= SHORT_COLUMN:
+    if is_polars(frame, "DataFrame") and 0 < len(frame) <= SHORT_COLUMN:
         polars = get_polars()
         if set(map(type, frame.dtypes)) in ({polars.Float64}, {polars.Float32}):
-            return frame.to_numpy()
+            return np.asarray(frame.to_numpy())
     return None
 
 
 def frame_columns(frame: Any) -> Iterator[Column]:
     """Read the columns one at a time, sharing their memory where they hold plain floats."""
-    if is_pandas_dataframe(frame):
+    if is_pandas(frame, "DataFrame"):
         places = {j: (values, k) for js, values in blocks_of(frame) for k, j in enumerate(js)}
         for j, label in enumerate(column_labels(frame)):
             yield read_block(frame, j, *places[j], f"column {label!r} of X")
-    elif is_polars_dataframe(frame):
+    elif is_polars(frame, "DataFrame"):
         for series in frame.get_columns():
             yield _read_polars(series, f"column {series.name!r} of X")
     else:
@@ -101,11 +98,11 @@ def read_levels(index: Any, codes: Array, name: str) -> Categories:
 def coded_strings(series: Any) -> Categories | None:
     """Read a series of strings by its library's own codes. Anything else gives None."""
     column: Column | None = None
-    if is_pandas_series(series):
+    if is_pandas(series, "Series"):
         values = series.array
-        if not is_categorical(values) or values.categories.inferred_type == "string":
+        if not is_pandas(values, "Categorical") or values.categories.inferred_type == "string":
             column = _read_coded(values, "y")
-    elif is_polars_series(series) and _holds_strings(series):
+    elif is_polars(series, "Series") and _holds_strings(series):
         column = _read_polars(series, "y")
     return column if isinstance(column, Categories) else None
 
@@ -122,7 +119,7 @@ def _wrap_series(native: Any) -> nw.Series[Any]:
 
 def _read_coded(values: Any, name: str) -> Categories | None:
     """Read one of pandas' arrays, if it is a categorical or has Arrow's strings."""
-    if is_categorical(values):
+    if is_pandas(values, "Categorical"):
         return read_levels(values.categories, values.codes, name)
     if (strings := arrow_strings(values)) is None:
         return None
@@ -146,8 +143,7 @@ def _read_pandas(native: Any, name: str) -> Column:
 
 
 def _holds_strings(series: Any) -> bool:
-    polars = get_polars()
-    return type(series.dtype) in (polars.String, polars.Categorical, polars.Enum)
+    return type(series.dtype).__name__ in ("String", "Categorical", "Enum")
 
 
 def _read_polars(native: Any, name: str) -> Column:

@@ -7,15 +7,15 @@ from types import NoneType
 from typing import Any
 
 import numpy as np
-from narwhals.dependencies import is_pandas_dataframe
 
 from .._core.one_row import OneRow
 from ..record import Record
 from ..typing import Array, Features, Floats, Mask, Weights
-from .blocks import blocks_of, holds_numbers, is_categorical
+from .blocks import blocks_of, holds_numbers
 from .columns import FLOAT_TYPES, Column, Kind, Numbers, as_floats
 from .frames import read_block, read_levels
 from .levels import positions_of
+from .libraries import is_pandas
 from .names import check_names
 from .short import short_rows
 from .source import open_source
@@ -74,7 +74,7 @@ class Schema(Record):
             )
         if source.is_numeric and not self._special:
             return self.table(source.whole(), source.n_rows)
-        if is_pandas_dataframe(source.data):
+        if is_pandas(source.data, "DataFrame"):
             return self.table(self._read_blocks(source.data), source.n_rows)
         columns = [self._encode(j, column) for j, column in enumerate(source.columns())]
         return self.table(columns, source.n_rows)
@@ -207,7 +207,7 @@ class Schema(Record):
 
     def _table_of_levels(self, position: int, values: Any) -> Array | None:
         """Return our code for each code of a pandas categorical, if it has the expected kind."""
-        if position not in self.levels or not is_categorical(values):
+        if position not in self.levels or not is_pandas(values, "Categorical"):
             return None
         index = values.dtype.categories
         known, table = self._last_tables.get(position, (None, None))
@@ -240,7 +240,8 @@ def learn_levels(column: Column, rows: Mask | None) -> tuple[Array, Array]:
     levels = categories.levels[categories.used(rows)]
     if isinstance(column, Numbers) and column.kind == "numbers":
         levels = levels[levels >= 0]
-    levels = np.array(sorted(set(levels.tolist())), dtype=levels.dtype)
+    # Unlike a set, a dict keeps levels that came in order so, and they then sort in one pass.
+    levels = np.array(sorted(dict.fromkeys(levels.tolist())), dtype=levels.dtype)
     return levels, categories.recode(positions_of(levels))
 
 

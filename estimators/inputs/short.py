@@ -3,23 +3,23 @@
 from typing import Any
 
 import numpy as np
-from narwhals.dependencies import get_pandas, get_polars, get_pyarrow
+from narwhals.dependencies import get_pyarrow
 
-from .blocks import arrow_strings, blocks_of, is_categorical, items_of
+from .blocks import arrow_strings, blocks_of, items_of
+from .libraries import is_pandas, is_polars
 
 FEW_ROWS = 16  # up to here, reading a frame cell by cell beats taking out its columns
 
 
 def short_rows(X: Any, labels: list[Any]) -> list[list[Any]] | None:
     """Return the rows of X, if it is a short frame with just these column labels."""
-    kind = type(X)
-    if (pandas := get_pandas()) and kind is pandas.DataFrame:
+    if is_pandas(X, "DataFrame"):
         is_short = 0 < len(X.index) <= FEW_ROWS and items_of(X.columns) == labels
         return _pandas_rows(X, (len(X.index), len(labels))) if is_short else None
-    if (polars := get_polars()) and kind is polars.DataFrame:
+    if is_polars(X, "DataFrame"):
         is_short = 0 < len(X) <= FEW_ROWS and X.columns == labels
         return list(map(list, X.rows())) if is_short else None
-    is_arrow = (pyarrow := get_pyarrow()) and kind is pyarrow.Table
+    is_arrow = (pyarrow := get_pyarrow()) and type(X) is pyarrow.Table
     if is_arrow and 0 < len(X) <= FEW_ROWS and X.column_names == labels:
         return list(map(list, zip(*[column.to_pylist() for column in X.columns], strict=True)))
     return None
@@ -36,7 +36,7 @@ def _pandas_rows(frame: Any, shape: tuple[int, int]) -> list[list[Any]]:
 
 
 def _cells_of(values: Any) -> Any:
-    if is_categorical(values):
+    if is_pandas(values, "Categorical"):
         return _levels_at(values.codes.tolist(), values.dtype.categories)
     strings = arrow_strings(values)
     return values.to_numpy(dtype=object, na_value=None) if strings is None else strings.to_pylist()
