@@ -17,8 +17,9 @@ def hide_routing(app, what, name, member, skip, options):
 
 
 def keep_names(app, what, name, member, options, lines):
-    """Keep a name such as n_iter_ in a shape from being read as a link."""
-    lines[:] = [re.sub(r"(?<=[a-z])_(?=[,)])(?![^`]*`[^`]*$)", r"\\_", line) for line in lines]
+    """Keep n_iter_ or *coef_.shape in a shape from being read as a link or as emphasis."""
+    marks = re.compile(r"((?<=[a-z])_(?=[,.)])|(?<=, )\*(?=[a-z]))(?![^`]*`[^`]*$)")
+    lines[:] = [marks.sub(r"\\\1", line) if line.startswith(":") else line for line in lines]
 
 
 def setup(app):

@@ -240,7 +240,7 @@ def learn_levels(column: Column, rows: Mask | None) -> tuple[Array, Array]:
     levels = categories.levels[categories.used(rows)]
     if isinstance(column, Numbers) and column.kind == "numbers":
         levels = levels[levels >= 0]
-    # Unlike a set, a dict keeps levels that came in order so, and they then sort in one pass.
+    # Unlike a set, a dict keeps their order, so levels that came sorted take one pass.
     levels = np.array(sorted(dict.fromkeys(levels.tolist())), dtype=levels.dtype)
     return levels, categories.recode(positions_of(levels))
 
