@@ -58,10 +58,11 @@ class Schema(Record):
         """Check that X has these columns, and return its numbers."""
         kind = type(X)
         if kind is np.ndarray:
-            if X.shape[1:] == self._bare_shape and X.dtype in FLOAT_TYPES and X.flags.aligned:
+            is_ready = self.is_bare and X.shape[1:] == (self.n_columns,)
+            if is_ready and X.dtype in FLOAT_TYPES and X.flags.aligned:
                 return self.table(X, len(X))
         elif kind in CSR_TYPES:
-            if self._bare_shape and (matrix := ready_csr(X, self.n_columns)) is not None:
+            if self.is_bare and (matrix := ready_csr(X, self.n_columns)) is not None:
                 return self.table(matrix, len(matrix.indptr) - 1)
         elif (cells := self._read_few_rows(X)) is not None:
             return self.table(cells, len(cells))
@@ -138,6 +139,11 @@ class Schema(Record):
         return OneRow(self.n_columns, widths, skipped)
 
     @cached_property
+    def is_bare(self) -> bool:
+        """Whether the columns are unnamed numbers, which can be taken as they are."""
+        return self.names is None and not self._special
+
+    @cached_property
     def _special(self) -> frozenset[int]:
         """The columns that are anything but plain numbers."""
         return frozenset({*self.levels, *self.kinds, *self.origins})
@@ -150,11 +156,6 @@ class Schema(Record):
     @cached_property
     def _codes(self) -> dict[int, dict[Any, int]]:
         return {position: positions_of(levels) for position, levels in self.levels.items()}
-
-    @cached_property
-    def _bare_shape(self) -> tuple[int] | None:
-        """The shape of a row, if unnamed numbers can be taken as they are."""
-        return (self.n_columns,) if self.names is None and not self._special else None
 
     @cached_property
     def _short_labels(self) -> list[Any] | None:
