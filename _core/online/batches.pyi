@@ -1,14 +1,14 @@
-from typing import Any
-
 import numpy as np
 from numpy.typing import NDArray
+
+from ..linear import Matrix
 
 def shuffled(rows: NDArray[np.intp], seed: int, draw: int) -> NDArray[np.intp]: ...
 
 class Batches:
     def __init__(
         self,
-        X: Any,
+        X: Matrix,
         order: NDArray[np.intp],
         batch_size: int,
         stride: int,

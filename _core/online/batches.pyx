@@ -5,9 +5,10 @@ from libc.math cimport fabsf
 from libc.stdint cimport int64_t, uint64_t
 from libc.string cimport memset
 
+from headwood._core.linear.matrix cimport Matrix
 from headwood._core.memory cimport address
 from headwood._core.random cimport hash64, shuffle
-from headwood._core.rows cimport Rows, span_of
+from headwood._core.rows cimport span_of
 
 import numpy as np
 
@@ -21,19 +22,18 @@ def shuffled(rows, uint64_t seed, uint64_t draw):
 
 @cython.final
 cdef class Batches:
-    """Batches of the rows `order` of a C-ordered array or a checked CSR array.
+    """Batches of the rows `order` of a whole matrix.
 
     `stride` is the size of a column in the table, and column `skipped` is left out.
     """
 
     def __init__(
-        self, X, order, Py_ssize_t batch_size, Py_ssize_t stride, Py_ssize_t skipped,
-        bint has_intercept,
+        self, Matrix X not None, order, Py_ssize_t batch_size, Py_ssize_t stride,
+        Py_ssize_t skipped, bint has_intercept,
     ):
         self.n_visits = len(order)
         self.reader = Reader(
-            rows_of(X), <Py_ssize_t*>address(order), self.n_visits, stride, skipped, has_intercept,
-            NULL,
+            X.rows, <Py_ssize_t*>address(order), self.n_visits, stride, skipped, has_intercept, NULL
         )
         self.batch_size = max(1, min(batch_size, self.n_visits))
         self.capacity = padded(self.most_entries()) + GROUP
@@ -99,14 +99,3 @@ cdef Py_ssize_t merge_columns(Batch batch, Py_ssize_t n_entries, int64_t* lookup
         batch.places[entry] = place
         batch.peaks[place] = max(batch.peaks[place], fabsf(batch.values[entry]))
     return count
-
-
-cdef Rows rows_of(X) except *:
-    n_rows, n_columns = X.shape
-    if isinstance(X, np.ndarray):
-        return Rows(<char*>address(X), NULL, NULL, NULL, n_rows, n_columns, X.size, X.itemsize, 0)
-    values, indices = X.data, X.indices
-    return Rows(
-        <char*>address(values), <char*>address(indices), <char*>address(X.indptr), NULL,
-        n_rows, n_columns, len(values), values.itemsize, indices.itemsize,
-    )

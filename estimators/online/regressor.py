@@ -55,7 +55,7 @@ class OnlineRegressor(Regressor, StreamModel, LinearContributions, LinearExport)
     offset_column : str or int, optional
         The column of X that is added to the raw score, and is not a feature.
     n_jobs : int, optional
-        Accepted as by every estimator. A pass is sequential, and runs on one thread.
+        The most threads that read X and predict. A pass is sequential, and runs on one.
     random_state : int, RandomState or Generator, optional
         Decides the shuffles and the held-out rows.
     verbose : int, default=0

@@ -6,10 +6,10 @@ from inspect import signature
 from operator import attrgetter, is_
 from typing import Any, Self
 
-from ..base import check_length
 from ..distributed import is_dask
 from ..inputs import Table, read_weights
 from ..inputs.design import added_columns
+from ..reading import check_length
 from ..typing import Features, Floats, Target, Weights
 from .base import OnlineModel
 from .training import Plan, Rows

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .._core.linear import Matrix
 from .._core.losses import Loss
 from .._core.online import Batches
 from ..heads import Head
@@ -121,7 +122,8 @@ def _learn(
     if data.offset is not None:
         raw += data.offset.take(rows)[:, np.newaxis] * plan.head.offset_mask
     stride, n_batches = table.cells.strides[0], -(-len(rows) // plan.batch_size)
-    batches = Batches(data.design, rows, plan.batch_size, stride, data.skipped, plan.has_intercept)
+    X = Matrix(data.design)
+    batches = Batches(X, rows, plan.batch_size, stride, data.skipped, plan.has_intercept)
     objective = plan.loss or _derivatives_of(plan.head, targets, raw)
     rates = plan.optimizer.rates(n_steps, n_batches)
     if not table.learner.learn(batches, objective, targets, weights, raw, rates, is_repeat):
