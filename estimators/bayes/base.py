@@ -11,7 +11,6 @@ from sklearn.callback import with_callbacks
 from sklearn.exceptions import ConvergenceWarning
 
 from .._core.losses import Loss, Softmax, SquaredError
-from ..base import Estimator
 from ..contributions import LinearContributions, linear_weights
 from ..export.base import LinearExport
 from ..feedback import Feedback
@@ -25,11 +24,13 @@ from ..inputs.design import (
     offset_columns,
     refuse_non_finite,
 )
+from ..inputs.table import Values
 from ..linear.problem import NotFiniteError
 from ..mcmc import MetropolisHastings, effective_sample_size, split_r_hat
 from ..mcmc.diagnostics import MIN_DRAWS
 from ..optimizers import SGLD, VariationalSGD
 from ..parameters import Either, Flag, Instance, Integer, Number, Rule, check_parameters
+from ..products import LinearScores
 from ..threads import single_threaded_blas
 from ..typing import Array, Features, Floats, Integers, Target, Weights
 from .fitting import Draws, Model, Rows, Sampler
@@ -49,7 +50,7 @@ TALL_ROWS = 250_000  # from here on, and with this many for each coefficient, "a
 TALL_ROWS_PER_COEFFICIENT = 1000
 
 
-class BayesianModel(LinearContributions, LinearExport):
+class BayesianModel(LinearScores, LinearContributions, LinearExport):
     """Turns data into draws, and draws into fitted attributes and predictions."""
 
     sampler: str | Sampler
@@ -117,7 +118,7 @@ class BayesianModel(LinearContributions, LinearExport):
         -------
         ndarray of shape (n_rows,) or (n_rows, n_outputs)
         """
-        return self._public_raw(Estimator._predict_raw(self, X))
+        return self._public_raw(LinearScores._predict_raw(self, X))
 
     @property
     def coef_names_(self) -> Array:
@@ -265,12 +266,16 @@ class BayesianModel(LinearContributions, LinearExport):
         refuse_non_finite(design, self._schema)
         return design
 
-    def _raw_scores(self, table: Table) -> Floats:
-        coef, intercept = linear_weights(self)
-        if skipped := offset_columns(self._schema):
-            coef = coef.copy()
-            coef[:, skipped] = 0
-        return np.asarray(self._design(table) @ coef.T + intercept)
+    def _coefficients(self, columns: Integers | None = None) -> Floats:
+        lines = np.array(np.atleast_2d(self.coef_).T, dtype=np.float64)
+        lines[list(offset_columns(self._schema))] = 0
+        return lines if columns is None else lines[columns]
+
+    def _intercepts(self) -> Floats | float:
+        return self.intercept_
+
+    def _score_row(self, values: Values) -> Floats | None:
+        return self._schema.one_row.scores(values, self.coef_, self.intercept_)
 
     def _pooled_draws(self) -> tuple[Floats, Floats]:
         """Return the coefficients and the intercepts of all chains, by draw and output."""

@@ -1,4 +1,4 @@
-"""Intervals from raw scores, over their last axis, the draws. They may overwrite the scores."""
+"""Intervals from raw scores, over their last axis, the draws. Scores may be overwritten."""
 
 from collections.abc import Callable
 

@@ -58,7 +58,8 @@ class BayesianLinearRegressor(Regressor, BayesianModel):
     coef_ : ndarray of shape (n_coefficients,) or (n_targets, n_coefficients)
         The posterior mean.
     intercept_ : float or ndarray of shape (n_targets,)
-    coef_samples_ : ndarray of shape (n_chains, n_draws, *coef_.shape)
+    coef_samples_ : ndarray of shape (n_chains, n_draws, ...)
+        Each draw is shaped like `coef_`.
     intercept_samples_ : ndarray of shape (n_chains, n_draws) or (n_chains, n_draws, n_targets)
     noise_samples_ : ndarray shaped like `intercept_samples_`, or None
         Draws of the noise's deviation, under the squared error.

@@ -83,6 +83,8 @@ def test_counts_average_over_the_draws(rate):
     rows = np.c_[X[:8], np.full(8, np.log(rate))]
     rates = np.exp(scores_of_draws(model, rows)[..., 0])
     np.testing.assert_allclose(model.predict(rows), rates.mean(axis=1))
+    for some in rows, rows[:1]:
+        np.testing.assert_allclose(model.predict_raw(some), np.log(rates[: len(some)]).mean(axis=1))
     ends = np.quantile(rates, [0.05, 0.95], axis=1).T
     np.testing.assert_allclose(model.predict_interval(rows, noise=False), ends, rtol=1e-5)
     for end, level in zip(model.predict_interval(rows).T, [0.05, 0.95], strict=True):
