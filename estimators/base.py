@@ -34,6 +34,8 @@ class Estimator(CallbackSupportMixin, Reading):
     verbose: int
     warm_start: bool
 
+    _callback_count = 0  # which scikit-learn has no public way to tell
+
     @per_partition
     def predict(self, X: Features) -> Any:
         """Predict the target.
@@ -106,6 +108,18 @@ class Estimator(CallbackSupportMixin, Reading):
             raise self._not_fitted()
         save_model(self, path)
 
+    def set_callbacks(self, *callbacks: Any) -> Self:
+        """Replace the scikit-learn callbacks that hear of each fit and iteration."""
+        super().set_callbacks(*callbacks)  # type: ignore[no-untyped-call]
+        self._callback_count = len(callbacks)
+        return self
+
+    def __sklearn_clone__(self) -> Self:
+        twin: Self = super().__sklearn_clone__()  # type: ignore[no-untyped-call]
+        if self._callback_count:
+            twin._callback_count = self._callback_count
+        return twin
+
     def __reduce__(self) -> tuple[Any, ...]:
         return reduce_model(self)
 
@@ -135,7 +149,7 @@ class Estimator(CallbackSupportMixin, Reading):
     @contextmanager
     def _fitting(self, X: Features, y: Target, sample_weight: Weights) -> Iterator[Feedback]:
         """Bracket the body of a `fit` that has the decorator `with_callbacks`."""
-        if not hasattr(self, "_skl_callbacks"):  # a context per iteration would slow small fits
+        if not self._callback_count:  # a context per iteration would slow small fits
             with self._all_or_nothing():
                 yield Feedback(self.verbose)
             return

@@ -145,3 +145,10 @@ def test_a_bar_shows_a_figure_and_the_time_left(model, X, y, capsys):
     last = capsys.readouterr().err.strip().splitlines()[-1]
     assert "<00:0" in last
     assert any(f"{figure}=" in last for figure in ("loss", "gap", "score"))
+
+
+def test_a_clone_keeps_its_callbacks():
+    recorder = Recorder(limit=2)
+    model = BoostedTreesRegressor(max_iter=5).set_callbacks(recorder)
+    assert clone(model).fit(DENSE, NUMBERS).n_iter_ == 2
+    assert clone(model.set_callbacks()).fit(DENSE, NUMBERS).n_iter_ == 5

@@ -47,9 +47,8 @@ def _by_counting(values: Array) -> tuple[Array, Array] | None:
     codes = values.astype(np.intp, copy=False)
     if values.dtype.kind == "f" and not (codes == values).all():
         return None
-    return np.arange(int(low), int(high) + 1).astype(values.dtype), codes - int(
-        low
-    ) if low else codes
+    levels = np.arange(int(low), int(high) + 1).astype(values.dtype)
+    return levels, codes - int(low) if low else codes
 
 
 def _by_bytes(values: Array) -> tuple[Array, Array]:
