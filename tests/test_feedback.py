@@ -149,6 +149,6 @@ def test_a_bar_shows_a_figure_and_the_time_left(model, X, y, capsys):
 
 def test_a_clone_keeps_its_callbacks():
     recorder = Recorder(limit=2)
-    model = BoostedTreesRegressor(max_iter=5).set_callbacks(recorder)
+    model = hw.BoostedTreesRegressor(max_iter=5).set_callbacks(recorder)
     assert clone(model).fit(DENSE, NUMBERS).n_iter_ == 2
     assert clone(model.set_callbacks()).fit(DENSE, NUMBERS).n_iter_ == 5
