@@ -1,13 +1,11 @@
-"""Epochs of stochastic dual coordinate ascent: which rows are visited, when, and by which thread.
+"""Epochs of stochastic dual coordinate ascent.
 
-`steps.pxd` has what happens at a visit, and `pull.pyx` the weights. The rows are dealt to parts
-afresh for each epoch, since parts that kept their rows would converge slower. Parts take their
-visits in stretches between two snapshots. On a cluster each worker has an ascent of its own rows,
-and the client takes the snapshots.
+`visits.pyx` chooses the rows, `steps.pxd` has what happens at a visit, and `pull.pyx` the weights.
+Parts of the rows take their visits at once, in stretches between two snapshots. On a cluster each
+worker has an ascent of its own rows, and the client takes the snapshots.
 """
 
 cimport cython
-from libc.stdint cimport uint8_t, uint32_t, uint64_t
 
 from headwood._core.linear.lines cimport Lines
 from headwood._core.linear.matrix cimport Matrix, checked_address
@@ -21,9 +19,9 @@ from headwood._core.linear.steps cimport (
     claim_cells,
     step_batch,
 )
+from headwood._core.linear.visits cimport Visits
 from headwood._core.losses.base cimport Loss
 from headwood._core.memory cimport address, aligned_zeros
-from headwood._core.random cimport below, hash64
 from headwood._core.threads cimport run_tasks
 
 import numpy as np
@@ -31,8 +29,6 @@ import numpy as np
 from headwood._core.losses import Softmax
 
 cdef enum:
-    RUN = 8  # neighbouring rows whose dual variables share a cache line
-    BLOCK = 64  # neighbouring rows that go to one part, since their rests share a cache line
     WIDE_BATCH = 4  # rows of several outputs
     SHORT_ROW = 64  # entries
     MANY_ROWS = 4096  # from which neither batches nor runs slow the convergence
@@ -67,28 +63,23 @@ cdef class Ascent:
     cdef Climb shared  # what is the same for all parts
     cdef double[:, :, ::1] workspace
     cdef double[:, ::1] lags
-    cdef uint32_t[::1] blocks, runs, order
-    cdef Py_ssize_t[::1] counts  # of each part's visits
-    cdef uint8_t[::1] rests
-    cdef Py_ssize_t n_entries, n_epochs, run, runs_per_block
+    cdef Visits visits
+    cdef Py_ssize_t n_entries
     cdef Py_ssize_t snapshot, n_snapshots  # of the epoch under way
-    cdef uint64_t seed
 
     def __init__(
         self, Matrix X not None, Loss loss not None, y, row_weights, offset, dual, double l1,
         seed, bint is_narrow=False, Py_ssize_t n_shards=1,
     ):
         cdef Py_ssize_t n_rows = X.rows.n_rows, n_columns = X.rows.n_columns, width = y.shape[1]
-        if n_rows > 2**32 - BLOCK:
-            raise ValueError(f"X has {n_rows} rows; the limit is {2**32 - BLOCK}.")
         self.keep_alive, self.dual = (X, y, row_weights, offset), dual
-        self.n_entries, self.loss, self.seed = X.n_entries, loss, seed
+        self.n_entries, self.loss = X.n_entries, loss
         n_parts = X.count_parts(min(X.n_entries + 16.0 * n_rows, 200.0 * n_rows), n_columns + 1)
         self.pull = Pull(n_columns, width, n_parts, l1, is_narrow)
         self.n_parts = n_parts * n_shards
         is_many = X.is_sparse and n_rows >= MANY_ROWS
         is_brief = is_many and X.n_entries < SHORT_ROW * n_rows
-        self.run = RUN if is_brief and width == 1 else 1
+        self.visits = Visits(n_rows, n_parts, seed, n_rows >= MANY_ROWS, is_brief and width == 1)
         if width == 1:
             self.batch = BATCH if is_brief else 1
         else:
@@ -96,14 +87,7 @@ cdef class Ascent:
         self.workspace = aligned_zeros(
             (n_parts, N_LINES + 4, max(self.batch * self.pull.columns.lines.stride, BATCH))
         )
-        cdef Py_ssize_t block = BLOCK if n_rows >= MANY_ROWS else 1
-        self.blocks = np.arange((n_rows - 1) // block + 1, dtype=np.uint32)
-        self.runs_per_block = block // self.run
-        self.runs = np.empty(len(self.blocks) * self.runs_per_block, dtype=np.uint32)
-        self.order = np.empty(len(self.runs) * self.run, dtype=np.uint32)
-        self.lags = np.empty((len(self.order), width))
-        self.counts = np.zeros(n_parts, dtype=np.intp)
-        self.rests = aligned_zeros((len(self.order),), np.uint8)
+        self.lags = np.empty((len(self.visits.order), width))
 
         cdef Climb* shared = &self.shared
         shared.X, shared.l1, shared.n_parts = X.rows_without_ones(), l1, self.n_parts
@@ -111,7 +95,7 @@ cdef class Ascent:
         shared.row_weights = <double*>checked_address(row_weights, (n_rows,))
         shared.offset = <double*>checked_address(offset, (n_rows, width))
         shared.duals = <double*>checked_address(dual, (n_rows, width))
-        shared.order, shared.rests = &self.order[0], &self.rests[0]
+        shared.order, shared.rests = &self.visits.order[0], &self.visits.rests[0]
         shared.reaches = self.pull.columns.lines.reaches
         shared.stride = self.pull.columns.lines.stride
         shared.is_narrow = self.pull.columns.lines.is_narrow
@@ -156,10 +140,8 @@ cdef class Ascent:
         self.bends = bends
         with nogil:
             self.clear_sums(restful)
-            shuffle(&self.blocks[0], self.blocks.shape[0], hash64(~self.seed, self.n_epochs))
-            run_tasks(list_task, <void*>self, self.pull.n_parts, self.pull.n_parts)
-            self.count_visits()
-        self.n_epochs += 1
+            self.n_visits = self.visits.deal()
+            self.space_probes()
 
     def run_stretch(self, pull, Py_ssize_t snapshot, Py_ssize_t n_snapshots):
         """Take a shard's steps from a given pull up to a snapshot, and return its copy's change."""
@@ -190,10 +172,10 @@ cdef class Ascent:
         cdef Py_ssize_t part, first, visit, k, width = self.pull.n_outputs
         with nogil:
             for part in range(self.pull.n_parts if self.keeps_lags() else 0):
-                first = self.first_run(part) * self.run
-                for visit in range(first, first + self.counts[part]):
+                first = self.visits.first(part)
+                for visit in range(first, first + self.visits.counts[part]):
                     for k in range(width):
-                        cells[self.order[visit] * width + k] -= self.lags[visit, k]
+                        cells[self.shared.order[visit] * width + k] -= self.lags[visit, k]
         return witness
 
     cdef void take_stretch(self, Py_ssize_t snapshot) noexcept nogil:
@@ -222,41 +204,12 @@ cdef class Ascent:
                 self.workspace[:, LEAST_TRAVEL, place * self.pull.n_outputs + k] = least
         self.workspace[:, :LEAST_TRAVEL] = 0
 
-    cdef void list_visits(self, int part) noexcept nogil:
-        """List a part's rows that are not resting: its blocks' runs, in random order.
-
-        Runs are interleaved, so that the rows of a batch are not neighbours, which may be alike.
-        """
-        cdef Py_ssize_t first = self.first_run(part), n_runs = self.first_run(part + 1) - first
-        cdef Py_ssize_t i, place, group, within, count = 0, run = self.run, epoch = self.n_epochs
-        cdef Py_ssize_t n_rows = self.shared.X.n_rows, per_block = self.runs_per_block
-        cdef const uint32_t* blocks = &self.blocks[first // per_block]
-        cdef uint32_t* runs = &self.runs[first]
-        cdef uint32_t* order = &self.order[first * run]
-        cdef const uint8_t* rests = &self.rests[0]
-        for i in range(n_runs // per_block):
-            for place in range(per_block):
-                runs[i * per_block + place] = blocks[i] * per_block + place
-        shuffle(runs, n_runs, hash64(hash64(self.seed, epoch), part))
-        for group in range((n_runs + BATCH - 1) // BATCH):
-            for within in range(run):
-                for place in range(group * BATCH, min((group + 1) * BATCH, n_runs)):
-                    i = order[count] = runs[place] * run + within
-                    count += (i < n_rows) & ((runs[place] + epoch) & ((1 << rests[i]) - 1) == 0)
-        self.counts[part] = count
-
-    cdef void count_visits(self) noexcept nogil:
-        cdef int part
+    cdef void space_probes(self) noexcept nogil:
+        """Choose how often the loss is measured, so that the estimate has enough rows."""
         cdef Py_ssize_t spacing = PROBE_SPACING * self.batch
-        self.n_visits = 0
-        for part in range(self.pull.n_parts):
-            self.n_visits += self.counts[part]
         while spacing > self.batch and self.n_visits * self.batch < MIN_PROBES * spacing:
             spacing >>= 1
         self.shared.probe_mask = spacing - 1
-
-    cdef inline Py_ssize_t first_run(self, int part) noexcept nogil:
-        return self.blocks.shape[0] * part // self.pull.n_parts * self.runs_per_block
 
     cdef Py_ssize_t count_snapshots(self) noexcept nogil:
         cdef double n_entries = <double>self.n_entries * self.n_visits / self.shared.X.n_rows
@@ -266,7 +219,7 @@ cdef class Ascent:
     cdef void climb(self, int part) noexcept nogil:
         """Take the steps of a part's next stretch."""
         cdef Py_ssize_t snapshot = self.snapshot, count = self.n_snapshots
-        cdef Py_ssize_t first = self.first_run(part) * self.run, n_visits = self.counts[part]
+        cdef Py_ssize_t first = self.visits.first(part), n_visits = self.visits.counts[part]
         cdef Py_ssize_t visit = first + n_visits * snapshot // count
         cdef Py_ssize_t stop = first + n_visits * (snapshot + 1) // count
         cdef Py_ssize_t width = self.pull.n_outputs
@@ -287,13 +240,6 @@ cdef class Ascent:
         if on.lags != NULL:
             on.lags += n_batched
         climb_rows(on, self.loss, visit + n_batched, stop)
-
-
-cdef void shuffle(uint32_t* items, Py_ssize_t count, uint64_t key) noexcept nogil:
-    cdef Py_ssize_t i, place
-    for i in range(count):
-        place = below(hash64(key, i), i + 1)
-        items[i], items[place] = items[place], items[i]
 
 
 # Each loop is compiled for its own shape of batch.
@@ -320,10 +266,6 @@ cdef void climb_rows(Climb on, Loss loss, Py_ssize_t start, Py_ssize_t stop) noe
     on.stride, on.line, on.is_narrow = 1, BATCH, False
     for visit in range(start, stop):
         step_batch(&on, loss, visit, 1, 1)
-
-
-cdef void list_task(void* ascent, Py_ssize_t part, int thread) noexcept nogil:
-    (<Ascent>ascent).list_visits(part)
 
 
 cdef void climb_task(void* ascent, Py_ssize_t part, int thread) noexcept nogil:

@@ -11,13 +11,15 @@ import numpy as np
 from scipy.sparse import csc_array, csc_matrix, csr_array, csr_matrix
 
 from .._core.sparse_check import is_canonical, is_ready, is_valid_pointer
+from .._core.transpose import transpose
 from ..typing import Array
-from .columns import as_floats, check_real
+from .columns import FLOAT_TYPES, as_floats, check_real
 
 Csr: TypeAlias = "csr_array[Any, tuple[int, int]]"
 
 CSR_TYPES = (csr_array, csr_matrix)
 COMPRESSED_TYPES = (*CSR_TYPES, csc_array, csc_matrix)
+TALL = 4096  # rows, from which CSC is worth converting in blocks
 
 
 def ready_csr(matrix: Any, n_columns: int) -> "Csr | None":
@@ -43,13 +45,7 @@ def read_sparse(matrix: Any, name: str) -> Csr:
     """Return a 2-D matrix as canonical float CSR, sharing its memory if it already is that."""
     _check_storage(matrix, name)
     if matrix.format != "csr":
-        _check_before_conversion(matrix, name)
-        try:
-            matrix = matrix.tocsr()
-        except OverflowError as error:  # the formats that keep Python numbers
-            raise ValueError(
-                f"Sparse {name} has an index or value out of range: {error}."
-            ) from None
+        matrix = _to_csr(matrix, name)
     n_rows, n_columns = matrix.shape
     pointer, indices = _checked_pointer(matrix, n_rows, name)
     data = matrix.data[: len(indices)]
@@ -63,6 +59,19 @@ def read_sparse(matrix: Any, name: str) -> Csr:
     result.data = np.ascontiguousarray(as_floats(data))
     result.indices, result.indptr = indices, pointer
     return result
+
+
+def _to_csr(matrix: Any, name: str) -> Any:
+    _check_before_conversion(matrix, name)
+    (n_rows, n_columns), is_csc = matrix.shape, matrix.format == "csc"
+    if is_csc and matrix.dtype in FLOAT_TYPES and max(n_columns, TALL) < n_rows < 2**31:
+        starts, rows = _checked_pointer(matrix, n_columns, name)
+        data = np.require(matrix.data[: len(rows)], requirements=["C", "A"])
+        return csr_array(transpose(data, rows, starts, n_rows), matrix.shape)
+    try:
+        return matrix.tocsr()
+    except OverflowError as error:  # the formats that keep Python numbers
+        raise ValueError(f"Sparse {name} has an index or value out of range: {error}.") from None
 
 
 def _twin(matrix: Any) -> Csr:

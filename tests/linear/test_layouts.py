@@ -9,6 +9,7 @@ from scipy import sparse
 from headwood import SDCARegressor
 from headwood.inputs import learn_schema
 from headwood.inputs.design import design_matrix
+from headwood.inputs.sparse import read_sparse
 
 FORMATS = [sparse.csr_array, sparse.csc_array, sparse.csc_matrix]
 
@@ -80,3 +81,17 @@ def test_a_long_broken_matrix_is_refused(X, kind, place, part, value, message):
     getattr(matrix, part)[place] = value or X.shape[matrix.format == "csr"]
     with pytest.raises(ValueError, match=message):
         model.predict(matrix)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("index_type", [np.int32, np.int64])
+@pytest.mark.parametrize("state", ["canonical", "scrambled", "empty"])
+def test_tall_columns_become_sparse_rows(X, dtype, index_type, state):
+    matrix = sparse.csc_array(X.astype(dtype) * (state != "empty"))
+    if state == "scrambled":
+        matrix.indices = np.random.default_rng(2).integers(len(X), size=matrix.nnz)
+    matrix.indices = matrix.indices.astype(index_type)
+    matrix.indptr = matrix.indptr.astype(index_type)
+    found = read_sparse(matrix, "X")
+    assert sparse.csr_array((found.data, found.indices, found.indptr), X.shape).has_canonical_format
+    assert_allclose(found.toarray(), matrix.toarray(), atol=1e-6, strict=True)
