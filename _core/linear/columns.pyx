@@ -27,6 +27,7 @@ ctypedef fused Index:
 
 cdef enum:
     BLOCK_CELLS = 2048  # scores that stay in the first cache while every column is added
+    STREAM_ROWS = 16384  # for one output, where each new stretch of a column costs most
     STACK_ROWS = 128  # whose cache lines stay there until neighbouring columns have filled them
     STREAMS = 4  # columns that are added at once
     WORK_PER_THREAD = 100000
@@ -84,9 +85,12 @@ def column_scores(list columns, starts, levels, weights, int n_threads):
     cdef Py_ssize_t n_lines = starts[n_columns]
     cdef const double* lines = <double*>checked_address(weights, (n_lines + 1, width))
     described, out = describe(columns, starts, levels, n_rows), np.empty((n_rows, width))
+    cdef Py_ssize_t block_rows = max(BLOCK_CELLS // width, 1)
+    if width == 1:
+        block_rows = min(max(block_rows, n_rows // (8 * n_threads)), <Py_ssize_t>STREAM_ROWS)
     cdef Scoring job = Scoring(
         <Column*>address(described), n_columns, n_rows, lines, lines + n_lines * width,
-        <double*>address(out), width, BLOCK_CELLS // width + 1,
+        <double*>address(out), width, block_rows,
     )
     n_threads = min(n_threads, 1 + n_rows * n_columns * width // WORK_PER_THREAD)
     with nogil:
@@ -96,7 +100,7 @@ def column_scores(list columns, starts, levels, weights, int n_threads):
 
 cdef void score_block(void* context, Py_ssize_t block, int thread) noexcept nogil:
     cdef Scoring job = (<Scoring*>context)[0]
-    cdef Py_ssize_t i, k, j = 0, first = block * job.block_rows, width = job.n_outputs
+    cdef Py_ssize_t i, k, n_streams, j = 0, first = block * job.block_rows, width = job.n_outputs
     cdef Py_ssize_t count = min(job.block_rows, job.n_rows - first)
     cdef double* out = job.out + first * width
     cdef const Column* column
@@ -105,37 +109,37 @@ cdef void score_block(void* context, Py_ssize_t block, int thread) noexcept nogi
             out[i * width + k] = job.intercepts[k]
     while j < job.n_columns:
         column = job.columns + j
-        if width > 1 or j + STREAMS > job.n_columns or not are_streams(column):
+        n_streams = count_streams(column, job.n_columns - j) if width == 1 else 0
+        if not n_streams:
             add_column(column[0], first, count, job.weights + column.start * width, width, out)
-            j += 1
-            continue
-        if column.size == 4:
-            add_streams(column, first, count, job.weights, out, <float>0)
+        elif column.size == 4:
+            add_streams(column, n_streams, first, count, job.weights, out, <float>0)
         else:
-            add_streams(column, first, count, job.weights, out, <double>0)
-        j += STREAMS
+            add_streams(column, n_streams, first, count, job.weights, out, <double>0)
+        j += max(n_streams, 1)
 
 
-cdef inline bint are_streams(const Column* columns) noexcept nogil:
-    """Tell whether the next columns are contiguous numbers of one type."""
-    cdef Py_ssize_t j
-    for j in range(STREAMS):
+cdef inline Py_ssize_t count_streams(const Column* columns, Py_ssize_t n_left) noexcept nogil:
+    """Count the next columns that are contiguous numbers of one type, up to `STREAMS`."""
+    cdef Py_ssize_t j, most = min(n_left, <Py_ssize_t>STREAMS)
+    for j in range(most):
         if columns[j].has_levels or not columns[0].size == columns[j].size == columns[j].stride:
-            return False
-    return True
+            return j
+    return most
 
 
 cdef inline inlined add_streams(
-    const Column* columns, Py_ssize_t first, Py_ssize_t count, const double* weights, double* out,
-    Real like,
+    const Column* columns, Py_ssize_t n_streams, Py_ssize_t first, Py_ssize_t count,
+    const double* weights, double* out, Real like,
 ) noexcept nogil:
-    """Add several columns to one output, in the order of `add_column`."""
+    """Add several columns to one output. Places left over read the last again, times zero."""
     cdef const Real* values[STREAMS]
     cdef double factors[STREAMS]
     cdef double score
     cdef Py_ssize_t i, j
     for j in range(STREAMS):
-        values[j], factors[j] = <const Real*>columns[j].data + first, weights[columns[j].start]
+        values[j] = <const Real*>columns[min(j, n_streams - 1)].data + first
+        factors[j] = weights[columns[j].start] if j < n_streams else 0
     for i in range(count):
         score = out[i]
         for j in range(STREAMS):

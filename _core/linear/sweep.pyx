@@ -19,6 +19,7 @@ from headwood._core.linear.rows cimport (
     row_at,
     stride_for,
 )
+from headwood._core.linear.short cimport SHORT_ROWS, are_short, gather_short, scatter_short
 from headwood._core.memory cimport address, aligned_zeros
 from headwood._core.rows cimport Rows
 from headwood._core.simd cimport Doubles, inlined, outlined
@@ -118,6 +119,11 @@ cdef outlined gather_block(
     cdef Operands on = Operands(sweep.weights, sweep.stride, cells, NULL, 0, 0, False)
     cdef const double* intercepts = sweep.weights + X.n_columns * sweep.stride
     cdef Py_ssize_t k, n_outputs = sweep.n_outputs, i = start, stop = start + count
+    cdef Py_ssize_t n_short = min(count, <Py_ssize_t>SHORT_ROWS)
+    while n_outputs == 1 and n_short and are_short(&X, i, n_short):
+        gather_short(&X, i, n_short, on.table, on.cells)
+        i, on.cells = i + n_short, on.cells + n_short
+        n_short = min(stop - i, n_short)
     while i < stop:
         if X.index_size or n_outputs > 1 or i + 4 > stop:
             look_ahead(&X, i + ROWS_AHEAD, 1 if X.chosen else 0)
@@ -147,6 +153,11 @@ cdef outlined scatter_block(
     cdef Operands on = Operands(part.sums, sweep.stride, part.cells, NULL, 0, 0, False)
     cdef Py_ssize_t i, first = start, n_outputs = sweep.n_outputs, stop = start + count
     cdef bint squares_rows = sweep.squares_rows
+    cdef Py_ssize_t n_short = min(count, <Py_ssize_t>SHORT_ROWS)
+    while n_outputs == 1 and not squares_rows and n_short and are_short(&X, first, n_short):
+        scatter_short(&X, first, n_short, on.cells, on.table)
+        first, on.cells = first + n_short, on.cells + n_short
+        n_short = min(stop - first, n_short)
     while not (X.index_size or n_outputs > 1 or squares_rows) and first + 4 <= stop:
         look_ahead(&X, first + count, 4)
         if X.value_size == 4:

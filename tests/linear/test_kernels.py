@@ -151,3 +151,18 @@ def test_scores_by_column_equal_the_one_hot_product(n_outputs, rng):
     weights = rng.normal(size=(7, n_outputs))
     found = linear.column_scores(columns, np.array([0, 1, 5, 6]), {1}, weights, 2)
     np.testing.assert_allclose(found, design @ weights[:-1] + weights[-1], atol=1e-13)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("index_type", [np.int32, np.int64])
+def test_short_sparse_rows_keep_to_themselves(dtype, index_type, rng):
+    density = rng.choice([0, 0.05, 0.16, 1], size=(1001, 1), p=[0.2, 0.5, 0.25, 0.05])
+    dense = (rng.normal(size=(1001, 100)) * (rng.random((1001, 100)) < density)).astype(dtype)
+    X, weights, cells = sparse.csr_array(dense), rng.normal(size=(101, 1)), rng.random((1001, 1))
+    X.indices, X.indptr = X.indices.astype(index_type), X.indptr.astype(index_type)
+    Z = np.c_[dense, np.ones(1001)]
+    found = linear.curve(linear.Matrix(X), weights, cells, None)
+    np.testing.assert_allclose(found, Z.T @ (cells * (Z @ weights)), atol=1e-10)
+    X.data[::200] = np.inf
+    expected = X @ weights[:-1] + weights[-1]
+    np.testing.assert_allclose(linear.scores(linear.Matrix(X), weights), expected, atol=1e-13)
