@@ -1,7 +1,7 @@
 """Short sparse rows against one output, many at a time.
 
-A loop over each row would be mispredicted at its end, which costs more than the row. So one loop runs
-over the entries of all the rows, and what is done for each row covers a fixed number of entries.
+A loop over each row would be mispredicted at its end, which costs more than the row. So one loop
+runs over the entries of all the rows, and what is done for each row covers a fixed number of them.
 """
 
 from libc.stdint cimport int32_t

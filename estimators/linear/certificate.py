@@ -1,4 +1,4 @@
-"""The duality gap. Its truth rests on this file and one pass over X, and on neither solver.
+"""The duality gap. Its truth rests on this file and one pass over X, and on no solver.
 
 For any dual variables `a` in the domain of the loss's conjugate, with `v = X.T @ (s * a)` for row
 weights `s`, the optimum is at least

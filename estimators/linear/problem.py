@@ -189,7 +189,9 @@ class Solution:
     def cold(cls, problem: Problem, intercepts: Floats | float) -> Self:
         weights = np.zeros((problem.X.n_columns + 1, problem.n_outputs))
         weights[-1] = intercepts
-        return replace(cls.start(problem, weights), is_cold=True)
+        start = cls.start(problem, weights)
+        start.is_cold = True
+        return start
 
     def outputs(self, outputs: Integers) -> Self:
         """Return a copy of the part about some outputs."""
