@@ -4,11 +4,11 @@ The rows are dealt afresh for each epoch, since parts that kept their rows would
 """
 
 cimport cython
-from libc.stdint cimport uint8_t, uint32_t, uint64_t
+from libc.stdint cimport uint8_t, uint32_t
 
 from headwood._core.linear.steps cimport BATCH
 from headwood._core.memory cimport aligned_zeros
-from headwood._core.random cimport below, hash64
+from headwood._core.random cimport hash64, shuffle
 from headwood._core.threads cimport run_tasks
 
 import numpy as np
@@ -71,13 +71,6 @@ cdef class Visits:
                     i = order[count] = runs[place] * run + within
                     count += (i < n_rows) & ((runs[place] + epoch) & ((1 << rests[i]) - 1) == 0)
         self.counts[part] = count
-
-
-cdef void shuffle(uint32_t* items, Py_ssize_t count, uint64_t key) noexcept nogil:
-    cdef Py_ssize_t i, place
-    for i in range(count):
-        place = below(hash64(key, i), i + 1)
-        items[i], items[place] = items[place], items[i]
 
 
 cdef void list_task(void* visits, Py_ssize_t part, int thread) noexcept nogil:

@@ -49,12 +49,13 @@ def descend(problem: Problem, start: Solution, watcher: Watcher) -> tuple[Soluti
         history += (min(share, 1.0),)
         watcher.step(history[-1], point.planned_weights)
         is_last = len(history) == problem.max_iter or watcher.wants_stop()
-        if is_last or share * _missed(problem, history) <= goal:
+        missed = _missed(problem, history)
+        if is_last or share * missed <= goal:
             found = point.certify(watcher)
             if is_last or found.converged:
                 found.history, found.effort = history, start.effort
                 return found, True
-            if share < goal / 100:  # a further step would not mend it
+            if share < goal / 100 or not missed:  # rounding, which no further step would mend
                 break
         if (moved := point.moved()) is None:
             break
