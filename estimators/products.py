@@ -6,7 +6,7 @@ import numpy as np
 
 from ._core.linear import Matrix, column_scores, scores
 from .base import Estimator
-from .inputs import Schema, Table
+from .inputs import Table
 from .inputs.design import Design, column_starts, design_matrix, lies_by_column, refuse_non_finite
 from .inputs.sparse import COMPRESSED_TYPES, can_multiply
 from .inputs.table import Values
@@ -76,7 +76,9 @@ class LinearScores(Estimator):
         """Score a long CSR or CSC matrix as it is. None leaves it to be tidied, or refused."""
         if getattr(X.data, "size", 0) < MANY_ENTRIES or not self.__sklearn_is_fitted__():
             return None
-        if not _is_bare(self._schema) or not can_multiply(X, self._schema.n_columns):
+        schema = self._schema
+        is_bare = schema.is_bare and schema.offset_position is None
+        if not is_bare or not can_multiply(X, schema.n_columns):
             return None
         if X.format == "csr":
             raw = self._multiply(X)
@@ -107,9 +109,3 @@ def _long_columns(table: Table) -> list[Array] | None:
     if isinstance(values, list):
         return values
     return list(values.T) if isinstance(values, np.ndarray) and lies_by_column(values) else None
-
-
-def _is_bare(schema: Schema) -> bool:
-    """Tell whether the columns are unnamed numbers, none of which is an offset."""
-    is_plain = not (schema.levels or schema.kinds or schema.origins)
-    return is_plain and schema.names is None and schema.offset_position is None

@@ -14,6 +14,8 @@ from ..typing import Features, Floats, Seed, Target, Weights
 from .base import LinearModel
 from .problem import Damping, Problem, Solution
 
+RULES = {**LinearModel._rules, "l2_regularization": Number(0)}
+
 
 class _SDCA(LinearModel):
     l2_regularization: float
@@ -40,7 +42,7 @@ class _SDCA(LinearModel):
         self
         """
         with self._fitting(X, y, sample_weight) as feedback:
-            check_parameters(self, {**self._rules, "l2_regularization": Number(0)})
+            check_parameters(self, RULES)
             is_warm = bool(self.warm_start) and self.__sklearn_is_fitted__()
             if is_dask(X):
                 from .remote import on_cluster
