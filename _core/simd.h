@@ -147,10 +147,10 @@ static inline void permute_eight(const uint32_t *from, const uint32_t *order, ui
 }
 
 static inline Floats permute_page(const float *page, Ints places) {
-    const Floats *v = (const Floats *)page;
 #if defined(__AVX512BW__)
-    return _mm512_permutex2var_ps(v[0], (__m512i)places, v[1]);
+    return _mm512_permutex2var_ps(_mm512_loadu_ps(page), (__m512i)places, _mm512_loadu_ps(page + 16));
 #elif defined(__AVX2__)
+    const Floats *v = (const Floats *)page;
     return _mm256_blendv_ps(_mm256_permutevar8x32_ps(v[0], (__m256i)places),
                             _mm256_permutevar8x32_ps(v[1], (__m256i)places), (Floats)(places << 28));
 #else

@@ -21,7 +21,6 @@ from .files.pickles import reduce_model
 from .heads.base import drop_single_axis
 from .inputs import Table, read_weights
 from .reading import Reading
-from .reading import check_length as check_length
 from .threads import count_threads
 from .typing import Features, File, Floats, Seed, Target, Weights
 
@@ -102,7 +101,7 @@ class Estimator(CallbackSupportMixin, Reading):
         TypeError
             If a parameter or label is something that only pickle can hold, such as a function.
         """
-        from .files.saving import save_model  # which imports every engine
+        from .files.saving import save_model  # whose checks know this class
 
         if not self.__sklearn_is_fitted__():
             raise self._not_fitted()

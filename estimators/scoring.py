@@ -3,9 +3,11 @@
 from dataclasses import dataclass
 from typing import Any
 
-from sklearn.pipeline import Pipeline
-
+from .files.checks import checks
+from .files.expectations import expect
+from .parameters import Flag, Instance
 from .typing import Features, Target, Weights
+from .wrappers import unwrap
 
 LOWER_IS_BETTER = ("loss", "error", "deviance", "mae", "mse", "rmse", "nll", "width")
 
@@ -20,7 +22,7 @@ class Scorer:
     def __call__(
         self, estimator: Any, X: Features, y: Target, sample_weight: Weights = None
     ) -> float:
-        estimator, X = _unwrap(estimator, X)
+        estimator, X, _ = unwrap(estimator, X)
         metrics = estimator.evaluate(X, y, sample_weight)
         if self.name not in metrics:
             raise ValueError(
@@ -29,6 +31,11 @@ class Scorer:
             )
         value = float(metrics[self.name])
         return value if self.greater_is_better else -value
+
+
+@checks(Scorer)
+def _check_scorer(scorer: Scorer) -> None:
+    expect(scorer, name=Instance(str), greater_is_better=Flag())
 
 
 def scorer(name: str, *, greater_is_better: bool | None = None) -> Scorer:
@@ -55,14 +62,3 @@ def scorer(name: str, *, greater_is_better: bool | None = None) -> Scorer:
     if greater_is_better is None:
         greater_is_better = name.rpartition("_")[2] not in LOWER_IS_BETTER
     return Scorer(name, greater_is_better)
-
-
-def _unwrap(estimator: Any, X: Features) -> tuple[Any, Features]:
-    """Find the estimator inside pipelines and searches, and X as it arrives there."""
-    if hasattr(estimator, "evaluate"):
-        return estimator, X
-    if isinstance(estimator, Pipeline):
-        return _unwrap(estimator[-1], estimator[:-1].transform(X) if len(estimator) > 1 else X)
-    if hasattr(estimator, "best_estimator_"):
-        return _unwrap(estimator.best_estimator_, X)
-    raise TypeError(f"This scorer needs a headwood estimator, got {type(estimator).__name__}.")

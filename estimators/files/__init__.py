@@ -2,6 +2,5 @@
 
 `registry` names every class that a model may hold. A pickle carries their attributes as they are
 (`pickles`). For a file they become a tree of JSON values and arrays (`tree`, `values`), and then
-bytes (`container`, `planes`). `checks` says what each class must satisfy, and so knows every
-engine: the modules that need it are imported only when a file is written or read.
+bytes (`container`, `planes`). `checks` says what each class must satisfy.
 """

@@ -4,7 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from ..parameters import Rule
+from ..parameters import Integer, Rule
+
+COUNT, SEED = Integer(0, 2**62), Integer(0, 2**32 - 1)
 
 
 class Shaped(Rule):
@@ -26,6 +28,11 @@ class Shaped(Rule):
     def describe(self) -> str:
         dtype = "" if self.dtype is None else f"dtype {np.dtype(self.dtype)} and "
         return f"an array of {dtype}shape {self.shape}".replace("None", "any")
+
+
+def exactly(count: int) -> Integer:
+    """Return the rule that accepts one integer."""
+    return Integer(count, count)
 
 
 def expect(instance: object, /, **rules: Rule) -> None:

@@ -13,8 +13,8 @@ from sklearn.utils import _safe_indexing, indexable
 from ..inputs.columns import as_array, is_missing
 from ..inputs.frames import is_frame
 from ..typing import Features
+from ..wrappers import unwrap
 from .base import FALL, NEUTRAL, PLAIN, RISE, Display, check_position, largest, name_output, shorten
-from .wrappers import unwrap
 
 
 class ContributionDisplay(Display):
@@ -78,14 +78,14 @@ class ContributionDisplay(Display):
         """
         X = indexable(X)[0]
         row = check_position("row", row, X.shape[0] if hasattr(X, "shape") else len(X))
-        estimator, one, names = unwrap(estimator, _safe_indexing(X, [row]))
+        estimator, one, _ = inner = unwrap(estimator, _safe_indexing(X, [row]))
         terms = np.atleast_2d(estimator.predict_contributions(one)[0])
         if output is None:
             output = int(terms.sum(axis=1).argmax()) if hasattr(estimator, "classes_") else 0
         output = check_position("output", output, len(terms))
         return cls(
             contributions=terms[output],
-            feature_names=names,
+            feature_names=inner.names(),
             feature_values=_cells(one),
             score_name="Raw score" + name_output(estimator, output),
         ).plot(ax, max_features=max_features)

@@ -7,8 +7,8 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
 
+from ..wrappers import unwrap
 from .base import FALL, NEUTRAL, RISE, Display
-from .wrappers import unwrap
 
 
 class TrainingCurveDisplay(Display):

@@ -8,8 +8,8 @@ from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
 from ..typing import Features
+from ..wrappers import unwrap
 from .base import FALL, PLAIN, Display, largest, shorten
-from .wrappers import unwrap
 
 
 class ImportanceDisplay(Display):
@@ -63,7 +63,7 @@ class ImportanceDisplay(Display):
         ax : matplotlib.axes.Axes, optional
             Where to draw; by default, a new figure.
         """
-        estimator, X, names = unwrap(estimator, X)
+        estimator, X, _ = inner = unwrap(estimator, X)
         if X is not None:
             terms = estimator.predict_contributions(X)[..., :-1]
             if not len(terms):
@@ -75,7 +75,7 @@ class ImportanceDisplay(Display):
             importances, measure = estimator.feature_importances_, "Share of the splits' gain"
         else:
             raise ValueError(f"The importances of {type(estimator).__name__} need rows. Pass X.")
-        display = cls(importances=importances, feature_names=names, measure_name=measure)
+        display = cls(importances=importances, feature_names=inner.names(), measure_name=measure)
         return display.plot(ax, max_features=max_features)
 
     def plot(self, ax: Axes | None = None, *, max_features: int | None = 20) -> Self:

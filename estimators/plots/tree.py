@@ -12,8 +12,8 @@ from ..boosting.forest import Forest
 from ..inputs import Schema
 from ..parameters import Integer
 from ..typing import Floats, Mask
+from ..wrappers import unwrap
 from .base import NEUTRAL, PLAIN, Display, check_position, name_output, shorten
-from .wrappers import unwrap
 
 FONT_SIZE = 8
 CHARACTER, LINE = 0.066, 0.15  # in inches, at that size
@@ -74,7 +74,8 @@ class TreeDisplay(Display):
         ax : matplotlib.axes.Axes, optional
             Where to draw; by default, a new figure that is large enough for the tree.
         """
-        estimator, _, names = unwrap(estimator)
+        inner = unwrap(estimator)
+        estimator, names = inner.model, inner.names()
         if not hasattr(estimator, "_forest"):
             raise ValueError(f"{type(estimator).__name__} has no trees.")
         if not Integer(0, None, also=(None,)).accepts(max_depth):
