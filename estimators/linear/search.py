@@ -24,6 +24,8 @@ from .problem import Problem, Watcher, check_finite
 
 Scorer: TypeAlias = Callable[..., float]
 
+NAMED_SCORING = {"scoring": Instance(str, also=(None,))}
+
 
 @dataclass(frozen=True)
 class _Scored:
@@ -68,7 +70,7 @@ class _SDCACV(LinearModel):
         with self._fitting(X, y, sample_weight) as feedback:
             check_parameters(self, self._rules)
             if not callable(self.scoring):
-                check_parameters(self, {"scoring": Instance(str, also=(None,))})
+                check_parameters(self, NAMED_SCORING)
             self.l2_regularizations_ = path = _read_path(self.l2_regularizations)
             if is_dask(X):
                 self._fit_on_cluster(X, y, sample_weight, groups, feedback)
