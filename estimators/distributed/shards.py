@@ -22,11 +22,10 @@ MOST_LOSSES = 4  # in a row, during one call
 
 
 class Part(NamedTuple):
-    """A partition, its `number` in the data set, and the rows of positive weight before it."""
+    """A partition, and its `number` in the data set."""
 
     data: Labelled
     number: int
-    first_row: int
 
 
 class Fresh(NamedTuple):
@@ -155,9 +154,8 @@ class Shards:
     def _start(self, shard: int) -> Future[Any]:
         lists = []
         for data, owners in zip(self.datasets, self.owners, strict=True):
-            bounds = np.cumsum([0, *data.lengths]).tolist()
             own = np.flatnonzero(owners == shard).tolist()
-            lists.append([[data.parts[i], i, bounds[i], bounds[i + 1]] for i in own])
+            lists.append([[data.parts[i], i, int(data.lengths[i])] for i in own])
         address = self._addresses[shard]
         return self.cluster.submit(
             self._build, *lists, actor=True, workers=[address], allow_other_workers=True
@@ -180,14 +178,14 @@ class _Host:
     """The actor that holds a shard. Messages are pickled here, so that they can be counted."""
 
     def __init__(self, build: bytes, n_jobs: int | None, *lists: list[Any]) -> None:
-        for data, number, start, stop in (entry for entries in lists for entry in entries):
-            if count_weighted(data) != stop - start:
+        for data, number, n_rows in (entry for entries in lists for entry in entries):
+            if count_weighted(data) != n_rows:
                 raise RuntimeError(
                     f"Partition {number} was lost, and has other rows now that Dask has computed "
                     "it again. Give its random steps a seed."
                 )
         n_threads = count_threads(n_jobs) if (n_jobs or 0) > 0 else get_worker().state.nthreads
-        parts = [[Part(*entry[:3]) for entry in entries] for entries in lists]
+        parts = [[Part(*entry[:2]) for entry in entries] for entries in lists]
         self.shard = pickle.loads(build)(*parts, n_threads)
 
     def run(self, request: bytes) -> bytes | Array:

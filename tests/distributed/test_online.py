@@ -95,7 +95,7 @@ def test_sixteen_workers_learn_rare_columns():
     X = text(20_000, 10_000, 20)
     y, found = target(X), OnlineClassifier(l2_regularization=1, random_state=0)
     local, plan = clone(found).fit(X, y), found.fit(X[:99], y[:99])._make_plan()
-    parts = [Part(local._read_labelled(X[k::16], y[k::16], None), k, 0) for k in range(16)]
+    parts = [Part(local._read_labelled(X[k::16], y[k::16], None), k) for k in range(16)]
     found._start(X.shape[1], plan)
     shards = InProcess(Shard(found._schema, plan, 0, 0, [part], [], 1) for part in parts)
     passes = Passes(found, shards, len(y))
