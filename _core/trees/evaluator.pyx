@@ -6,6 +6,7 @@ and the leaf is large, they take parts of its rows instead, and the parts are th
 
 cimport cython
 
+from headwood._core.simd cimport prefetch, prefetch_to_write
 from headwood._core.threads cimport run_tasks
 from headwood._core.trees.histogram cimport (
     add_lines,
@@ -78,6 +79,16 @@ cdef void merge_task(void* evaluator, Py_ssize_t section, int thread) noexcept n
     merge_section(<Evaluator>evaluator, section, thread)
 
 
+cdef inline void fetch_order(Evaluator self, int thread) noexcept nogil:
+    """Ask at once for all that the leading thread has just written, rather than line by line."""
+    cdef size_t line
+    prefetch(self.spans)
+    for line in range(2 * sizeof(Request) // 64 + 2):
+        prefetch(<char*>self.requests + 64 * line)
+    for line in range(2 * sizeof(Candidate) // 64 + 1):
+        prefetch_to_write(<char*>&self.findings[thread] + 64 * line)
+
+
 cdef inline int32_t* destination(Evaluator self, Py_ssize_t section, int part) noexcept nogil:
     """One part writes to the leaf's histogram: the one whose thread is likely to merge it."""
     if part == section * self.n_parts // self.layout.n_sections:
@@ -93,6 +104,7 @@ cdef void fill_pass(Evaluator self, Py_ssize_t task, int thread) noexcept nogil:
     cdef int first_shard = self.n_shards * part // self.n_parts
     cdef int stop_shard = self.n_shards * (part + 1) // self.n_parts
     cdef int32_t* histograms[2]
+    fetch_order(self, thread)
     for i in range(count):
         histograms[i] = destination(self, first + i, part)
     self.accumulator.fill(self.layout.sections + first, count, self.spans + first_shard,
@@ -105,6 +117,7 @@ cdef void fill_pass(Evaluator self, Py_ssize_t task, int thread) noexcept nogil:
 cdef void merge_section(Evaluator self, Py_ssize_t number, int thread) noexcept nogil:
     cdef const Section* section = &self.layout.sections[number]
     cdef int part
+    fetch_order(self, thread)
     for part in range(self.n_parts):
         if destination(self, number, part) != self.requests.histogram:
             add_lines(self.requests.histogram, destination(self, number, part),
@@ -119,6 +132,8 @@ cdef void search_section(Evaluator self, const Section* section, int thread) noe
     cdef int32_t[2] earlier = [best[0].split.feature, best[1].split.feature]
     cdef const Group* group
     cdef const int32_t* upcoming
+    # Where sections are few, the next one is too often another thread's.
+    cdef Py_ssize_t onward = self.n_planes * GROUP if self.max_parts == 1 else 0
     cdef Py_ssize_t number
     cdef int i
     spread_bundles(requests.histogram, section, self.n_planes)
@@ -130,7 +145,7 @@ cdef void search_section(Evaluator self, const Section* section, int thread) noe
             if i == 1:
                 subtract_group(requests[1].histogram, requests.histogram, group, self.n_planes)
             upcoming = requests[1].histogram if i + 1 < self.n_requests else (
-                requests.histogram + (group.stop_bin - group.first_bin) * self.n_planes * GROUP
+                requests.histogram + (group.stop_bin - group.first_bin) * onward
             )
             if requests[i].splittable:
                 scan_group(requests[i].histogram, group, &requests[i].search, self.rules, &best[i],
