@@ -10,6 +10,7 @@ cimport cython
 from libc.string cimport memcpy, memset
 
 from headwood._core.memory cimport address
+from headwood._core.simd cimport outlined
 from headwood._core.threads cimport run_tasks
 from headwood._core.trees.columns cimport Column, Entries, whole_lines
 from headwood._core.trees.division cimport AHEAD, divide_rows
@@ -74,8 +75,7 @@ cdef class Partition:
         if bag.limit >> 31:
             n_inside = count
         elif bag.limit:
-            for i in range(first, first + count):
-                self.flips[i] = not in_bag(bag, i if bag.numbers == NULL else bag.numbers[i])
+            flip_outside(bag, first, first + count, self.flips)
             n_inside = divide_flipped(Span(rows, count), rows + self.half, self.flips, False)
             rows += self.half
             memset(self.flips + first, 0, count)
@@ -118,6 +118,13 @@ cdef void route_shard(void* context, Py_ssize_t shard, int thread) noexcept nogi
     cdef Routing job = (<Routing*>context)[0]
     (<Partition>job.partition).start(shard, Bag(0, 0, NULL))
     (<Partition>job.partition).finish(shard, job.splits, job.n_splits, NULL)
+
+
+cdef outlined flip_outside(Bag bag, Py_ssize_t first, Py_ssize_t stop,
+                           uint8_t* flips) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(first, stop):
+        flips[i] = not in_bag(bag, i if bag.numbers == NULL else bag.numbers[i])
 
 
 cdef Py_ssize_t divide_flipped(Span span, uint32_t* out, const uint8_t* flips,
