@@ -19,7 +19,7 @@ from headwood._core.trees.quantise cimport Terms
 from headwood._core.trees.scan cimport beats, complete, scan_group
 
 cdef enum:
-    ROWS_PER_LINE = 4  # that a part needs for its own histogram to be worth adding up
+    ROWS_PER_LINE = 8  # that a part needs for its own histogram to be worth adding up
     TASKS_PER_THREAD = 4  # that balance the load well enough
 
 

@@ -22,7 +22,7 @@ import numpy as np
 from .split import SPLIT_DTYPE
 
 cdef enum:
-    SHARED_DIVISION = 2048  # rows from which a leaf is worth dividing on several threads
+    SHARED_DIVISION = 4096  # rows from which a leaf is worth dividing on several threads
 
 
 cdef class Grower:
