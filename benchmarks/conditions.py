@@ -83,6 +83,7 @@ def few_rows(options: Options) -> None:
         predictors = {
             OURS: ours,
             "LightGBM": partial(light.__self__.booster_.predict, num_threads=options.threads),
+            "LightGBM alone": partial(light.__self__.booster_.predict, num_threads=1),
             "XGBoost": extreme.__self__.get_booster().inplace_predict,
         }
         races = [_race_repeated(predictors, data.X_test[:n_rows]) for n_rows in sizes.values()]

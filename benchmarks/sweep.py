@@ -32,7 +32,8 @@ from .harness import OURS, Options, Ratio, Report, fastest_peer, race
 
 SIZES = (200, 20_000, 1_000_000)
 N_COLUMNS, ROUNDS = 23, 30
-WORST_SHOWN = 60
+WORST_SHOWN = 8  # of one engine's call
+CONTENT_FROM = 3.0  # a speed-up that is not listed among the worst
 SLOW_CALL_ROWS = 2000  # for contributions, which take the peers milliseconds a row
 CONTAINERS: dict[str, Callable[[np.ndarray], Any]] = {
     "C float64": np.ascontiguousarray,
@@ -245,11 +246,16 @@ def _summarise(rows: list[Row]) -> None:
     table = pd.DataFrame(rows)
     table["engine"] = table.family.str.partition(",")[0]
     raced, alone = table[table.peer != ""], table[table.peer == ""]
-    report = Report("Speed-up by call", "engine", "call", "cases", "geometric mean", "worst")
-    for (engine, call), ratios in raced.groupby(["engine", "call"], sort=False).ratio:
-        report.add(engine, call, len(ratios), geometric_mean(ratios), ratios.min())
+    headings = "engine", "call", "cases", "geometric mean", "worst", "where", "its ms"
+    report = Report("Speed-up by call", *headings)
+    for (engine, call), own in raced.groupby(["engine", "call"], sort=False):
+        worst = own.loc[own.ratio.idxmin()]
+        where = f"{worst.family.partition(', ')[2]}; {worst.case}".strip("; ")
+        ratios = geometric_mean(own.ratio), worst.ratio
+        report.add(engine, call, len(own), *ratios, where, 1e3 * worst.seconds)
     report = Report("The worst cases", "estimator", "call", "input", "ms", "peer", "speed-up")
-    for row in raced.nsmallest(WORST_SHOWN, "ratio").itertuples():
+    worst = raced.sort_values("ratio").groupby(["engine", "call"]).head(WORST_SHOWN)
+    for row in worst[worst.ratio < CONTENT_FROM].itertuples():
         report.add(row.family, row.call, row.case, 1e3 * row.seconds, row.peer, Ratio(row.ratio))
     report = Report("Calls that no peer has: the slowest case", "call", "estimator", "input", "ms")
     for row in alone.loc[alone.groupby(["call", "engine"]).seconds.idxmax()].itertuples():

@@ -9,6 +9,7 @@ from headwood._core.trees.step cimport Step
 cdef enum:
     VECTORS = 8  # per tile: enough to hide latency, and few enough to stay in registers
     TILE = VECTORS * 4 * LANES
+    BATCH = 8  # trees in one call of `replay`, and whose values are added together
     MOST_WALKED = 64  # trees in one call of `walk`
     BYTE_LEAVES = 256  # the most that `replay` can tell apart
 
@@ -27,10 +28,10 @@ cdef class Trees:
     cdef Step* steps
     cdef Node* nodes
 
-    cdef void replay(self, Py_ssize_t tree, const uint8_t* tile, Py_ssize_t pitch,
-                     uint8_t* leaves) noexcept nogil
+    cdef void replay(self, const int64_t* trees, Py_ssize_t n_trees, const uint8_t* tile,
+                     Py_ssize_t pitch, uint8_t* leaves) noexcept nogil
     cdef void walk(self, const int64_t* trees, Py_ssize_t n_trees, const uint8_t* tile,
                    Py_ssize_t pitch, Py_ssize_t n_rows, uint32_t* leaves) noexcept nogil
 
 
-cdef Py_ssize_t tile_rows(Py_ssize_t n_rows) noexcept nogil
+cdef Py_ssize_t tile_rows(Py_ssize_t n_rows, int n_threads) noexcept nogil

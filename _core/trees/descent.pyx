@@ -34,9 +34,9 @@ cdef struct Walker:  # a row on its way down a tree
     uint16_t slot  # for its leaf
 
 
-cdef Py_ssize_t tile_rows(Py_ssize_t n_rows) noexcept nogil:
-    """Return the rows in a tile: one vector, if a few of those hold them all."""
-    return TILE if n_rows > 2 * <Py_ssize_t>sizeof(Bytes) else sizeof(Bytes)
+cdef Py_ssize_t tile_rows(Py_ssize_t n_rows, int n_threads) noexcept nogil:
+    """Return the rows in a tile: one vector, if whole tiles would leave much idle."""
+    return TILE if 2 * n_rows > TILE * min(n_threads, 2) else sizeof(Bytes)
 
 
 @cython.final
@@ -57,13 +57,18 @@ cdef class Trees:
         for tree in range(self.n_trees):
             link(self.nodes, self.splits, self.starts[tree], self.starts[tree + 1], links)
 
-    cdef void replay(self, Py_ssize_t tree, const uint8_t* tile, Py_ssize_t pitch,
-                     uint8_t* leaves) noexcept nogil:
-        """Write the leaf of all `pitch` rows of a tile, which holds each feature's bins in turn."""
-        if pitch == TILE:
-            replay_vectors(self, tree, tile, VECTORS, leaves)
-        else:
-            replay_vectors(self, tree, tile, 1, leaves)
+    cdef void replay(self, const int64_t* trees, Py_ssize_t n_trees, const uint8_t* tile,
+                     Py_ssize_t pitch, uint8_t* leaves) noexcept nogil:
+        """Write the leaves of all `pitch` rows of a tile, for each of up to BATCH trees.
+
+        A tile holds each feature's bins in turn.
+        """
+        cdef Py_ssize_t k
+        if pitch != TILE:
+            replay_together(self, trees, n_trees, <const Bytes*>tile, <Bytes*>leaves)
+            return
+        for k in range(n_trees):
+            replay_tile(self, trees[k], <const Bytes*>tile, <Bytes*>(leaves + k * TILE))
 
     cdef void walk(self, const int64_t* trees, Py_ssize_t n_trees, const uint8_t* tile,
                    Py_ssize_t pitch, Py_ssize_t n_rows, uint32_t* leaves) noexcept nogil:
@@ -83,46 +88,75 @@ cdef class Trees:
 
 cdef void finish_walks(Walker* walkers, Py_ssize_t n_walkers, const Node* nodes,
                        const uint8_t* tile, Py_ssize_t pitch, uint32_t* leaves) noexcept nogil:
-    """Move all walkers a step at a time, so that none waits for another's load or branch."""
+    """Move all walkers a step at a time, so that none waits for another's load or branch.
+
+    Those that have arrived are dropped in a loop of its own, as loads wait for its stores.
+    """
     cdef Py_ssize_t i, n_left
     cdef const Node* node
     cdef Walker walker
     while n_walkers:
+        for i in range(n_walkers):
+            node = &nodes[walkers[i].node]
+            walkers[i].node = node.children[goes_right(
+                tile[node.feature * pitch + walkers[i].row], node.last_left, node.also_right
+            )]
         n_left = 0
         for i in range(n_walkers):
             walker = walkers[i]
-            node = &nodes[walker.node]
-            walker.node = node.children[
-                goes_right(tile[node.feature * pitch + walker.row], node.last_left, node.also_right)
-            ]
             walkers[n_left], leaves[walker.slot] = walker, ~walker.node
             n_left += walker.node >= 0
         n_walkers = n_left
 
 
-cdef inline inlined replay_vectors(Trees self, Py_ssize_t tree, const uint8_t* tile,
-                                   Py_ssize_t n_vectors, uint8_t* leaves) noexcept nogil:
+cdef inline void replay_tile(Trees self, Py_ssize_t tree, const Bytes* tile,
+                             Bytes* leaves) noexcept nogil:
     cdef Bytes[VECTORS] labels
-    cdef Bytes old, shift, limit, new = bytes_of(0)
-    cdef const Bytes* bins
-    cdef const Step* step
+    cdef Bytes new = bytes_of(0)
     cdef Py_ssize_t j, k
-    for k in range(n_vectors):
+    for k in range(VECTORS):
         labels[k] = bytes_of(0)
     for j in range(self.starts[tree], self.starts[tree + 1]):
-        step = &self.steps[j]
-        bins = <const Bytes*>(tile + <size_t>step.feature * n_vectors * sizeof(Bytes))
-        old, new = as_bytes(ints_of(step.leaf)), add_wrapping(new, bytes_of(1))
-        shift, limit = as_bytes(ints_of(step.shift)), as_bytes(ints_of(step.limit))
-        if step.shift:
-            for k in range(n_vectors):
-                labels[k] = relabel(labels[k], old, new, add_wrapping(bins[k], shift), limit)
-        else:
-            for k in range(n_vectors):
-                labels[k] = relabel(labels[k], old, new, shift,
-                                    test_bits(self.splits[j].also_right, bins[k]))
-    for k in range(n_vectors):
-        (<Bytes*>leaves)[k] = labels[k]
+        new = add_wrapping(new, bytes_of(1))
+        apply_split(&self.steps[j], &self.splits[j], tile, VECTORS, new, labels)
+    for k in range(VECTORS):
+        leaves[k] = labels[k]
+
+
+cdef inline void replay_together(Trees self, const int64_t* trees, Py_ssize_t n_trees,
+                                 const Bytes* tile, Bytes* leaves) noexcept nogil:
+    """With one vector of rows, each split waits for the last, so the trees take turns."""
+    cdef Bytes[BATCH] labels
+    cdef Py_ssize_t[BATCH] firsts, stops
+    cdef Bytes new = bytes_of(0)
+    cdef Py_ssize_t j, k, longest = 0
+    for k in range(BATCH):
+        labels[k], firsts[k], stops[k] = bytes_of(0), 0, 0
+    for k in range(n_trees):
+        firsts[k], stops[k] = self.starts[trees[k]], self.starts[trees[k] + 1]
+        longest = max(longest, stops[k] - firsts[k])
+    for j in range(longest):
+        new = add_wrapping(new, bytes_of(1))
+        for k in range(BATCH):
+            if firsts[k] + j < stops[k]:
+                apply_split(&self.steps[firsts[k] + j], &self.splits[firsts[k] + j], tile, 1, new,
+                            &labels[k])
+    for k in range(BATCH):
+        leaves[k] = labels[k]
+
+
+cdef inline inlined apply_split(const Step* step, const Split* split, const Bytes* tile,
+                                Py_ssize_t n_vectors, Bytes new, Bytes* labels) noexcept nogil:
+    cdef const Bytes* bins = tile + <size_t>step.feature * n_vectors
+    cdef Bytes old = as_bytes(ints_of(step.leaf)), shift = as_bytes(ints_of(step.shift))
+    cdef Bytes limit = as_bytes(ints_of(step.limit))
+    cdef Py_ssize_t k
+    if step.shift:
+        for k in range(n_vectors):
+            labels[k] = relabel(labels[k], old, new, add_wrapping(bins[k], shift), limit)
+    else:
+        for k in range(n_vectors):
+            labels[k] = relabel(labels[k], old, new, shift, test_bits(split.also_right, bins[k]))
 
 
 cdef void link(Node* nodes, const Split* splits, Py_ssize_t first, Py_ssize_t stop,

@@ -18,8 +18,8 @@ cdef class Predictor:
     cdef const int32_t* first_features  # of each column, and one more: where its features start
     cdef uint8_t* zero_bins
 
-    cdef run(self, Features features, const int64_t* trees, Py_ssize_t n_trees, scores, leaves,
-             int n_threads)
+    cdef run(self, Features features, const int64_t* trees, Py_ssize_t n_trees, baseline, scores,
+             leaves, int n_threads)
     cdef void bin_rows(self, Features features, Py_ssize_t first, Py_ssize_t count, uint8_t* tile,
                        Py_ssize_t pitch) noexcept nogil
     cdef void bin_sparse(self, Features features, Py_ssize_t first, Py_ssize_t count,

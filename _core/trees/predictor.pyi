@@ -16,6 +16,9 @@ class Predictor:
         n_columns: int,
         n_outputs: int,
     ) -> None: ...
+    def scores(
+        self, features: Features, baseline: NDArray[np.float64], n_threads: int
+    ) -> NDArray[np.float64]: ...
     def add_scores(
         self, features: Features, scores: NDArray[np.float64], n_threads: int
     ) -> None: ...

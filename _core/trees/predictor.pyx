@@ -21,7 +21,7 @@ from headwood._core.simd cimport (
     look_up,
 )
 from headwood._core.threads cimport run_tasks
-from headwood._core.trees.descent cimport BYTE_LEAVES, MOST_WALKED, TILE, Trees, tile_rows
+from headwood._core.trees.descent cimport BATCH, BYTE_LEAVES, MOST_WALKED, TILE, Trees, tile_rows
 from headwood._core.trees.edges cimport Edges
 from headwood._core.trees.features cimport Features, index_at, value_at
 
@@ -34,16 +34,18 @@ ctypedef fused Leaf:
 cdef enum:
     ROWS = LANES // 2  # or outputs, in a vector of doubles
     TILE_VECTORS = TILE // ROWS
-    BATCH = 8  # trees whose values are added together
     WALKED_ROWS = 128  # in a tile
     LOOKED_UP = LANES * LANES * LANES // 64  # leaves up to which permutes find values sooner
-    SPLITS_PER_WALK = 8  # replaying this many splits costs about as much as walking one row
+    FEW_ROWS = 129  # below which a second thread is not worth waking,
+    MANY_SPLITS = 10_000  # unless the forest has this many
+    SPLITS_PER_WALK = 12  # replaying this many splits costs about as much as walking one row
 
 cdef struct Job:
     void* predictor
     void* features
     const int64_t* trees  # those of one output are consecutive
     Py_ssize_t n_trees
+    const double* baseline  # from which the scores start, or NULL
     double* scores  # [row][output], or NULL if the leaves are wanted
     int32_t* leaves  # [row][place in `trees`]
     bint walking
@@ -77,32 +79,42 @@ cdef class Predictor:
         for j in range(self.n_features):
             self.zero_bins[j] = edges.find_bin(j, 0)
 
+    def scores(self, Features features, baseline, int n_threads):
+        """Return a baseline for each output plus every tree's values, with a row for each row."""
+        scores = np.empty((features.n_rows, self.n_outputs))
+        self.run(features, self.by_output, self.trees.n_trees, baseline, scores, None, n_threads)
+        return scores
+
     def add_scores(self, Features features, scores, int n_threads):
-        """Add every tree's values to `scores`, C-ordered float64 with a row for each row."""
-        self.run(features, self.by_output, self.trees.n_trees, scores, None, n_threads)
+        """Add those values to such `scores`, in place."""
+        self.run(features, self.by_output, self.trees.n_trees, None, scores, None, n_threads)
 
     def find_leaves(self, Features features, const int64_t[::1] trees, int n_threads):
         """Return each row's leaf in each of the given trees."""
         leaves = np.empty((features.n_rows, trees.shape[0]), np.int32)
-        self.run(features, &trees[0], trees.shape[0], None, leaves, n_threads)
+        self.run(features, &trees[0], trees.shape[0], None, None, leaves, n_threads)
         return leaves
 
-    cdef run(self, Features features, const int64_t* trees, Py_ssize_t n_trees, scores, leaves,
-             int n_threads):
+    cdef run(self, Features features, const int64_t* trees, Py_ssize_t n_trees, baseline, scores,
+             leaves, int n_threads):
         """Each call has its own scratch memory, so threads may share a model."""
         cdef Py_ssize_t n_rows = features.n_rows, most_splits = self.trees.most_splits
         cdef Job job
         if n_rows == 0:
             return
         job.predictor, job.features = <void*>self, <void*>features
-        job.trees, job.n_trees = trees, n_trees
+        job.trees, job.n_trees, job.baseline = trees, n_trees, <double*>address(baseline)
         job.scores, job.leaves = <double*>address(scores), <int32_t*>address(leaves)
         job.walking = most_splits >= BYTE_LEAVES or SPLITS_PER_WALK * n_rows < most_splits
-        job.pitch = min(n_rows, WALKED_ROWS) if job.walking else tile_rows(n_rows)
+        if n_rows < (FEW_ROWS if self.trees.starts[self.trees.n_trees] < MANY_SPLITS else BATCH):
+            n_threads = 1
+        job.pitch = tile_rows(n_rows, n_threads)
+        if job.walking:
+            job.pitch = min((n_rows - 1) // n_threads + 1, <Py_ssize_t>WALKED_ROWS)
         job.leaves_size = (MOST_WALKED * sizeof(uint32_t) if job.walking else BATCH) * job.pitch
         job.scratch_size = job.leaves_size + (self.n_features + 1) * job.pitch
         cdef Py_ssize_t n_tiles = (n_rows - 1) // job.pitch + 1
-        n_threads = min(n_threads, n_tiles) if n_rows > WALKED_ROWS else 1
+        n_threads = min(n_threads, n_tiles)
         memory = PyBytes_FromStringAndSize(NULL, n_threads * job.scratch_size + 63)
         job.scratch = <uint8_t*>((<size_t><char*>memory + 63) & ~<size_t>63)
         with nogil:
@@ -135,6 +147,10 @@ cdef void predict_tile(void* context, Py_ssize_t number, int thread) noexcept no
     cdef Py_ssize_t count = min(job.pitch, (<Features>job.features).n_rows - first)
     cdef uint8_t* leaves = job.scratch + thread * job.scratch_size
     cdef uint8_t* tile = leaves + job.leaves_size
+    cdef Py_ssize_t i, k, n_outputs = (<Predictor>job.predictor).n_outputs
+    for k in range(n_outputs if job.baseline else 0):
+        for i in range(first, first + count):
+            job.scores[i * n_outputs + k] = job.baseline[k]
     (<Predictor>job.predictor).bin_rows(<Features>job.features, first, count, tile, job.pitch)
     if job.walking:
         run_tile(<Predictor>job.predictor, job, tile, first, count, <uint32_t*>leaves)
@@ -154,8 +170,7 @@ cdef void run_tile(Predictor self, Job job, const uint8_t* tile, Py_ssize_t firs
                and self.first_outputs[trees[n_batched]] == self.first_outputs[trees[0]]):
             n_batched += 1
         if Leaf is uint8_t:
-            for k in range(n_batched):
-                self.trees.replay(trees[k], tile, job.pitch, leaves + k * job.pitch)
+            self.trees.replay(trees, n_batched, tile, job.pitch, leaves)
         else:
             self.trees.walk(trees, n_batched, tile, job.pitch, count, leaves)
         if job.scores == NULL:

@@ -124,10 +124,7 @@ class Forest(Record):
 
     def raw_scores(self, table: Table, n_threads: int) -> Floats:
         """Return the baseline plus all the trees, with shape (n_rows, n_outputs)."""
-        raw = np.empty((table.n_rows, len(self.baseline)))
-        raw[:] = self.baseline
-        self.predictor.add_scores(self.features(table, n_threads), raw, n_threads)
-        return raw
+        return self.predictor.scores(self.features(table, n_threads), self.baseline, n_threads)
 
     def staged_scores(self, table: Table, n_threads: int) -> Iterator[Floats]:
         """Yield `raw_scores` after each round."""

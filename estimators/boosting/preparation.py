@@ -82,7 +82,8 @@ def plan_start(
     """
     sample = train.sampled()
     if start is None:
-        baseline = head.baseline(sample.targets, sample.weights, sample.offset)
+        best = head.baseline(sample.targets, sample.weights, sample.offset)
+        baseline = np.ascontiguousarray(best, np.float64)
     else:
         baseline = start.baseline
     differentiate = partial(
