@@ -8,7 +8,16 @@ from libc.string cimport memset
 
 from headwood._core.bayes.products cimport add_transpose_times, multiply
 from headwood._core.linear.matrix cimport Matrix
-from headwood._core.linear.rows cimport GATHER, SCATTER, VECTOR, Operands, apply, row_at, stride_for
+from headwood._core.linear.rows cimport (
+    GATHER,
+    SCATTER,
+    VECTOR,
+    Operands,
+    apply,
+    operands,
+    row_at,
+    stride_for,
+)
 from headwood._core.losses.base cimport Block, Loss
 from headwood._core.memory cimport Memory
 from headwood._core.simd cimport inlined
@@ -166,7 +175,7 @@ cdef inline inlined score_block(
 ) noexcept nogil:
     cdef Py_ssize_t i, k, n_columns = energy.X.n_columns
     cdef double offset
-    cdef Operands on = Operands(energy.table, energy.stride, raw, NULL, 0, 0, False)
+    cdef Operands on = operands(energy.table, energy.stride, raw)
     if energy.X.index_size == 0:
         multiply(dense_row(energy, start), energy.table, raw, n_rows, n_columns, width)
     else:
@@ -206,7 +215,7 @@ cdef inline inlined add_gradients(
 ) noexcept nogil:
     cdef Py_ssize_t i, k, n_columns = energy.X.n_columns
     cdef double weight
-    cdef Operands on = Operands(sums, energy.stride, cells, NULL, 0, 0, False)
+    cdef Operands on = operands(sums, energy.stride, cells)
     for i in range(n_rows):
         weight = energy.weights[start + i]
         for k in range(width):

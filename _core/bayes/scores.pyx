@@ -9,7 +9,7 @@ from libc.string cimport memcpy
 
 from headwood._core.elementary cimport exp, total
 from headwood._core.linear.matrix cimport Matrix
-from headwood._core.linear.rows cimport GATHER, Operands, apply, row_at
+from headwood._core.linear.rows cimport GATHER, Operands, apply, operands, row_at
 from headwood._core.memory cimport address, aligned_empty, aligned_zeros
 
 import numpy as np
@@ -112,7 +112,7 @@ cdef class DrawScores:
     ) noexcept nogil:
         cdef Py_ssize_t i, cell, width = self.n_outputs * PANEL
         cdef const double* intercepts = &self.panels[panel, self.X.rows.n_columns, 0, 0]
-        cdef Operands on = Operands(&self.panels[panel, 0, 0, 0], width, lines, NULL, 0, 0, False)
+        cdef Operands on = operands(&self.panels[panel, 0, 0, 0], width, lines)
         for i in range(n_rows):
             on.cells = lines + i * width
             apply(GATHER, row_at(&self.X.rows, first + i), &on)

@@ -15,6 +15,7 @@ from headwood._core.linear.rows cimport (
     VECTOR,
     Operands,
     apply,
+    operands,
     prefetch_row,
     row_at,
     stride_for,
@@ -150,7 +151,7 @@ cdef inline inlined add_batch(
     double* gradient,
 ) noexcept nogil:
     """Add a batch's estimate to a gradient. A row's padding runs on into the next row's cells."""
-    cdef Operands on = Operands(point, stride_for(width, VECTOR), NULL, NULL, 0, 0, False)
+    cdef Operands on = operands(point, stride_for(width, VECTOR), NULL)
     cdef Py_ssize_t rows[BLOCK_ROWS]
     cdef Py_ssize_t i, k, n_rows, done = 0
     cdef double* y = &chains.blocks[chain, 0, 0]

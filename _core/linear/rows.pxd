@@ -16,6 +16,7 @@ from headwood._core.simd cimport (
     inlined,
     keep_scalar,
     prefetch,
+    prefetch_far,
     sum_doubles,
     widen,
 )
@@ -48,6 +49,12 @@ cdef struct Operands:
     double threshold
     double length
     bint is_narrow  # whether a table of several outputs, and its cells, are really floats
+    Py_ssize_t ahead  # bytes from a dense row to one that `MEASURE` fetches as it goes
+
+
+cdef inline Operands operands(double* table, Py_ssize_t stride, double* cells) noexcept nogil:
+    """Return all that the operations up to `GATHER` need."""
+    return Operands(table, stride, cells, NULL, 0, 0, False, 0)
 
 
 cdef inline Py_ssize_t stride_for(Py_ssize_t n_outputs, Py_ssize_t lanes) noexcept nogil:
@@ -192,6 +199,8 @@ cdef inline inlined add_vectors(
     while entry < count:
         values = factors = values_at(row, entry)
         cells = (<const Doubles*>(on.table + entry))[0]
+        if operation >= MEASURE:
+            prefetch_far(row.values + on.ahead + entry * row.value_size)
         if operation >= MEASURE_SCALED:
             factors *= (<const Doubles*>(on.scales + entry))[0]
         if operation == MEASURE_SHRUNK:
@@ -219,11 +228,11 @@ cdef inline inlined apply_tiles(
 
 
 cdef inline inlined apply_tile(
-    Operation operation, Row row, Operands* operands, Py_ssize_t first, int count,
+    Operation operation, Row row, Operands* given, Py_ssize_t first, int count,
     Py_ssize_t n_vectors, Vector like,
 ) noexcept nogil:
     """Run an operation on `count` of a line's vectors."""
-    cdef Operands on = operands[0]
+    cdef Operands on = given[0]
     cdef Vector held[TILE]
     cdef Vector* cells = <Vector*>on.cells + first
     cdef Vector* line
@@ -244,6 +253,6 @@ cdef inline inlined apply_tile(
         if operation >= MEASURE:
             length += factor * value_at(row, entry)
     if operation >= GATHER:
-        operands.length = length
+        given.length = length
         for v in range(count):
             cells[v] = held[v]

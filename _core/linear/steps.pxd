@@ -27,6 +27,7 @@ from headwood._core.simd cimport inlined, outlined, prefetch, prefetch_to_write
 cdef enum:
     BATCH = 8
     ROWS_AHEAD = 4  # or two batches
+    LONG_ROW = 128  # entries
     LONGEST_REST = 3  # a row that hardly moves is visited every 2, 4, then 2**3 epochs
 
 cdef enum:  # lines of a part's workspace, each with a place for every cell of a batch
@@ -67,13 +68,15 @@ cdef inline inlined step_batch(
 ) noexcept nogil:
     """Take one step in the dual variables of `count` visits."""
     cdef Row[BATCH] rows
-    cdef Py_ssize_t b, line = on.line
+    cdef Py_ssize_t b, ahead = 0, line = on.line
     cdef double* work = on.work
     cdef Block block = Block(work + Y * line, work + RAW * line, NULL, count, width)
     for b in range(count):
         look_ahead(on, visit + b, max(2 * count, ROWS_AHEAD), width)
         rows[b] = row_at(&on.X, on.order[visit + b])
-        load(on, on.order[visit + b], rows[b], work + b * width, width)
+        if is_streamed(on, width) and visit + ROWS_AHEAD < on.end:
+            ahead = row_at(&on.X, on.order[visit + ROWS_AHEAD]).values - rows[b].values
+        load(on, on.order[visit + b], rows[b], ahead, work + b * width, width)
     add_intercepts(on, count, width)
     loss.ascend(block, work + CURVATURE * line, work + DUAL * line, work + GAPS * line)
     find_changes(on, count * width)
@@ -86,12 +89,13 @@ cdef inline inlined step_batch(
 
 
 cdef inline inlined load(
-    Climb* on, Py_ssize_t i, Row row, double* cells, Py_ssize_t width
+    Climb* on, Py_ssize_t i, Row row, Py_ssize_t ahead, double* cells, Py_ssize_t width
 ) noexcept nogil:
     """Write what row `i`'s step needs to its `cells` in each line of the workspace."""
     cdef Py_ssize_t k, line = on.line
     cdef double* scores = on.work + NARROWED * line if on.is_narrow else cells + RAW * line
-    cdef Operands pull = Operands(on.pull, on.stride, scores, on.reaches, on.l1, 0, on.is_narrow)
+    cdef Operands pull = Operands(on.pull, on.stride, scores, on.reaches, on.l1, 0, on.is_narrow,
+                                  ahead)
     cdef double weight = 1 if on.row_weights == NULL else on.row_weights[i]
     cdef double span = 1 << on.rests[i]
     if on.l1:
@@ -174,7 +178,7 @@ cdef inline inlined commit(
     cdef double* change = cells + CHANGE * line
     cdef double* intercept = on.intercepts
     cdef double* steps = on.work + NARROWED * line if on.is_narrow else change
-    cdef Operands pull = Operands(on.pull, on.stride, steps, NULL, 0, 0, on.is_narrow)
+    cdef Operands pull = Operands(on.pull, on.stride, steps, NULL, 0, 0, on.is_narrow, 0)
     for k in range(width):
         on.duals[i * width + k] = cells[DUAL * line + k]
     for k in range(width):
@@ -201,7 +205,8 @@ cdef inline inlined look_ahead(
         i = on.X.chosen[i]
     prefetch(on.X.pointer + i * on.X.index_size)
     i = on.order[visit + ahead]
-    prefetch_row(&on.X, i)
+    if not is_streamed(on, width):
+        prefetch_row(&on.X, i)
     if width == 1:
         prefetch(on.y + i)
     else:
@@ -209,6 +214,11 @@ cdef inline inlined look_ahead(
     claim_cells(on.duals + i * width, width)
     if on.row_weights != NULL:
         prefetch(on.row_weights + i)
+
+
+cdef inline bint is_streamed(const Climb* on, Py_ssize_t width) noexcept nogil:
+    """Tell whether rows are fetched line by line, as a burst of so many would be dropped."""
+    return width == 1 and not on.X.index_size and on.X.n_columns >= LONG_ROW
 
 
 cdef inline inlined claim_cells(double* cells, Py_ssize_t count) noexcept nogil:

@@ -15,6 +15,7 @@ from headwood._core.linear.rows cimport (
     VECTOR,
     Operands,
     apply,
+    operands,
     prefetch_row,
     row_at,
     stride_for,
@@ -116,7 +117,7 @@ cdef outlined gather_block(
 ) noexcept nogil:
     """Write the rows' scores. A row's padding spills into the next row, which overwrites it."""
     cdef Rows X = sweep.X
-    cdef Operands on = Operands(sweep.weights, sweep.stride, cells, NULL, 0, 0, False)
+    cdef Operands on = operands(sweep.weights, sweep.stride, cells)
     cdef const double* intercepts = sweep.weights + X.n_columns * sweep.stride
     cdef Py_ssize_t k, n_outputs = sweep.n_outputs, i = start, stop = start + count
     cdef Py_ssize_t n_short = min(count, <Py_ssize_t>SHORT_ROWS)
@@ -150,7 +151,7 @@ cdef outlined scatter_block(
 ) noexcept nogil:
     """Add each row times its cells to the sums, while the next block arrives from memory."""
     cdef Rows X = sweep.X
-    cdef Operands on = Operands(part.sums, sweep.stride, part.cells, NULL, 0, 0, False)
+    cdef Operands on = operands(part.sums, sweep.stride, part.cells)
     cdef Py_ssize_t i, first = start, n_outputs = sweep.n_outputs, stop = start + count
     cdef bint squares_rows = sweep.squares_rows
     cdef Py_ssize_t n_short = min(count, <Py_ssize_t>SHORT_ROWS)
