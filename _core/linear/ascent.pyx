@@ -79,7 +79,8 @@ cdef class Ascent:
         self.n_parts = n_parts * n_shards
         is_many = X.is_sparse and n_rows >= MANY_ROWS
         is_brief = is_many and X.n_entries < SHORT_ROW * n_rows
-        self.visits = Visits(n_rows, n_parts, seed, n_rows >= MANY_ROWS, is_brief and width == 1)
+        in_runs = width == 1 and (is_brief or not X.is_sparse)  # neighbours share lines, or pages
+        self.visits = Visits(n_rows, n_parts, seed, n_rows >= MANY_ROWS, in_runs)
         if width == 1:
             self.batch = BATCH if is_brief else 1
         else:
