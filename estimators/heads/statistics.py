@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
+import math
+
 import numpy as np
 from scipy.optimize import brentq
 
@@ -27,6 +29,9 @@ def weighted_sum(values: Array, weights: Floats | None) -> Any:
 
 def weighted_quantile(values: Floats, weights: Floats | None, quantile: float) -> float:
     """Return the least of the values that minimise the pinball loss."""
+    if weights is None:  # one rank is selected with vector instructions, unlike `quantile`'s four
+        rank = max(math.ceil(quantile * len(values)) - 1, 0)
+        return float(np.partition(values, rank)[rank])
     return float(np.quantile(values, quantile, weights=weights, method="inverted_cdf"))
 
 
