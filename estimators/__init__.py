@@ -1,9 +1,9 @@
 """Fast boosted trees and certified linear models for scikit-learn."""
 
-from importlib import import_module
 from typing import TYPE_CHECKING
 
 from ._core.dispatch import LEVEL as SIMD_LEVEL
+from .lazy import import_part as _import_part
 
 if TYPE_CHECKING:
     from .bayes import BayesianLinearClassifier, BayesianLinearRegressor
@@ -31,24 +31,24 @@ __all__ = [
 
 # Most programs use one engine, so each is imported when it is first named.
 _HOMES = {
-    **dict.fromkeys(("BayesianLinearClassifier", "BayesianLinearRegressor"), ".bayes"),
-    **dict.fromkeys(("BoostedTreesClassifier", "BoostedTreesRegressor"), ".boosting"),
-    **dict.fromkeys(("OnlineClassifier", "OnlineRegressor"), ".online"),
-    **dict.fromkeys(("SDCAClassifier", "SDCAClassifierCV"), ".linear"),
-    **dict.fromkeys(("SDCARegressor", "SDCARegressorCV"), ".linear"),
-    "load": ".files.loading",
-    "scorer": ".scoring",
+    **dict.fromkeys(("BayesianLinearClassifier", "BayesianLinearRegressor"), "bayes"),
+    **dict.fromkeys(("BoostedTreesClassifier", "BoostedTreesRegressor"), "boosting"),
+    **dict.fromkeys(("OnlineClassifier", "OnlineRegressor"), "online"),
+    **dict.fromkeys(("SDCAClassifier", "SDCAClassifierCV"), "linear"),
+    **dict.fromkeys(("SDCARegressor", "SDCARegressorCV"), "linear"),
+    "load": "files.loading",
+    "scorer": "scoring",
 }
-_PACKAGES = ("heads", "mcmc", "optimizers")
+_PACKAGES = ("heads", "inputs", "mcmc", "optimizers")
 
 if not TYPE_CHECKING:  # which would take any name for granted
 
     def __getattr__(name: str) -> object:
         if name in _PACKAGES:
-            return import_module(f".{name}", __name__)
+            return _import_part(name)
         if name not in _HOMES:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        globals()[name] = getattr(import_module(_HOMES[name], __name__), name)
+        globals()[name] = getattr(_import_part(_HOMES[name]), name)
         return globals()[name]
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from .base import Estimator
 from .distributed import per_partition
 from .inputs import Schema, Table
-from .inputs.design import column_starts, design_matrix, refuse_non_finite
+from .inputs.design import column_starts, design_matrix, design_width, refuse_non_finite
 from .typing import Features, Floats
 
 
@@ -62,8 +62,14 @@ def column_names(schema: Schema) -> Sequence[str]:
 
 
 def linear_weights(model: Estimator) -> tuple[Floats, Floats]:
-    """Return a linear model's coefficients, with a row for each output, and its intercepts."""
-    return np.atleast_2d(model.coef_), np.atleast_1d(model.intercept_)  # type: ignore[attr-defined]
+    """Return a linear model's coefficients, with a row for each output, and its intercepts.
+
+    They are checked, since a user may have assigned them.
+    """
+    coef = np.array(model.coef_, np.float64, copy=None, ndmin=2)  # type: ignore[attr-defined]
+    if coef.shape != (shape := (model.head_.n_outputs_, design_width(model._schema))):
+        raise ValueError(f"coef_ has shape {coef.shape}, but the model needs {shape}.")
+    return coef, np.atleast_1d(model.intercept_)  # type: ignore[attr-defined]
 
 
 def _fill_products(table: Table, schema: Schema, coef: Floats, terms: Floats) -> None:

@@ -1,4 +1,4 @@
-"""Train both engines on data that scikit-learn ships, in a pipeline with a grid search."""
+"""Train boosted trees and SDCA on data that scikit-learn ships, and search a pipeline."""
 
 import time
 

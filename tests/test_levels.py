@@ -11,7 +11,12 @@ from headwood import SIMD_LEVEL
 from headwood._core.dispatch import available_levels
 
 ROOT = Path(__file__).parents[1]
-KERNEL_TESTS = ["losses", "boosting", "linear", "optimizers", "online", "bayes", "uncertainty"]
+# Those that hold a kernel against a plain version of it. `make sanitize` runs all at each level.
+KERNEL_TESTS = {
+    "trees": [f"boosting/test_{name}.py" for name in ("growth", "prediction", "contributions")],
+    "linear": [f"linear/test_{name}.py" for name in ("kernels", "layouts", "certificate")],
+    "others": ["losses", "optimizers", "bayes/test_scoring.py", "bayes/test_posteriors.py"],
+}
 DIGEST = """
 import hashlib, headwood, numpy as np
 from tests.boosting.samples import frame, mixed
@@ -46,10 +51,10 @@ def run(level, *arguments):
     )
 
 
-@pytest.mark.parametrize("folder", KERNEL_TESTS)
+@pytest.mark.parametrize("group", KERNEL_TESTS)
 @pytest.mark.parametrize("level", [level for level in available_levels() if level != SIMD_LEVEL])
-def test_the_kernel_tests_pass_at_the_other_levels(level, folder):
-    result = run(level, "-m", "pytest", "-qx", f"tests/{folder}")
+def test_the_kernel_tests_pass_at_the_other_levels(level, group):
+    result = run(level, "-m", "pytest", "-qx", *(f"tests/{path}" for path in KERNEL_TESTS[group]))
     assert result.returncode == 0, result.stdout[-5000:]
 
 

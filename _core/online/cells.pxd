@@ -114,8 +114,8 @@ cdef inline inlined penalise(Floats* weights, Floats times, const Upkeep* upkeep
     cdef Floats share = decayed_share(decay)
     weights[0] -= weights[0] * share
     if upkeep.l1 > 0:
-        times = floats_max(times * (share / decay), floats_of(0))  # likewise
-        weights[0] -= within(weights[0], floats_of(upkeep.l1) * times)
+        times *= share / decay
+        weights[0] -= within(weights[0], floats_max(floats_of(upkeep.l1) * times, floats_of(0)))
 
 
 cdef inline Floats decayed_share(Floats decay) noexcept nogil:

@@ -58,7 +58,7 @@ cdef class Columns:
             job.features, job.rows = <void*>features, <int64_t*>address(rows)
             job.n_rows = features.n_rows if rows is None else len(rows)
             with nogil:
-                run_tasks(bin_strip, &job, (job.n_rows - 1) // STRIP + 1, n_threads)
+                run_tasks(strip_task, &job, (job.n_rows - 1) // STRIP + 1, n_threads)
             job.bins += job.n_rows
 
     def read_sparse(self, matrix, Edges edges, int n_threads):
@@ -124,7 +124,7 @@ cdef inline void append(Entries* entries, uint32_t row, uint8_t bin) noexcept no
     entries.count += 1
 
 
-cdef void bin_strip(void* context, Py_ssize_t strip, int thread) noexcept nogil:
+cdef void strip_task(void* context, Py_ssize_t strip, int thread) noexcept nogil:
     cdef DenseJob job = (<DenseJob*>context)[0]
     cdef Py_ssize_t first = strip * STRIP
     (<Edges>job.edges).bin_dense(<Features>job.features, job.sources, job.rows, first,

@@ -11,6 +11,7 @@ cdef enum:
     TILE = VECTORS * 4 * LANES
     BATCH = 8  # trees in one call of `replay`, and whose values are added together
     MOST_WALKED = 64  # trees in one call of `walk`
+    WALKED_ROWS = 128  # the widest tile that `walk` takes
     BYTE_LEAVES = 256  # the most that `replay` can tell apart
 
 cdef struct Node:  # a split as `walk` wants it

@@ -26,7 +26,7 @@ import numpy as np
 from .split import SPLIT_DTYPE
 
 cdef enum:
-    MOST_WALKERS = 512
+    MOST_WALKERS = 4 * WALKED_ROWS
 
 cdef struct Walker:  # a row on its way down a tree
     int32_t node

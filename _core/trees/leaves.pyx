@@ -40,7 +40,6 @@ cdef struct Summing:
 def sum_leaves(Terms terms, Py_ssize_t first_output, Partition partition, Py_ssize_t n_leaves):
     """Return the sums of gradients and of hessians, flat, for each leaf and each of its outputs."""
     cdef Py_ssize_t i, chunk, width = terms.gradients.width, size = 2 * n_leaves * width
-    # The chunks do not depend on the number of threads, so neither does the rounding.
     cdef Py_ssize_t n_chunks = partition.n_rows // max(CHUNK, 64 * n_leaves)
     n_chunks = max(1, min(n_chunks & ~1, MAX_CHUNKS))
     cdef Py_ssize_t pitch = size + 8

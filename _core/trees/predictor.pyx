@@ -21,7 +21,15 @@ from headwood._core.simd cimport (
     look_up,
 )
 from headwood._core.threads cimport run_tasks
-from headwood._core.trees.descent cimport BATCH, BYTE_LEAVES, MOST_WALKED, TILE, Trees, tile_rows
+from headwood._core.trees.descent cimport (
+    BATCH,
+    BYTE_LEAVES,
+    MOST_WALKED,
+    TILE,
+    WALKED_ROWS,
+    Trees,
+    tile_rows,
+)
 from headwood._core.trees.edges cimport Edges
 from headwood._core.trees.features cimport Features, index_at, value_at
 
@@ -34,10 +42,10 @@ ctypedef fused Leaf:
 cdef enum:
     ROWS = LANES // 2  # or outputs, in a vector of doubles
     TILE_VECTORS = TILE // ROWS
-    WALKED_ROWS = 128  # in a tile
     LOOKED_UP = LANES * LANES * LANES // 64  # leaves up to which permutes find values sooner
-    FEW_ROWS = 129  # below which a second thread is not worth waking,
-    MANY_SPLITS = 10_000  # unless the forest has this many
+    FEW_ROWS = 129  # below which a second thread is not worth waking
+    VERY_FEW_ROWS = 8  # the same, for a forest of
+    MANY_SPLITS = 10_000
     SPLITS_PER_WALK = 12  # replaying this many splits costs about as much as walking one row
 
 cdef struct Job:
@@ -52,7 +60,7 @@ cdef struct Job:
     Py_ssize_t leaves_size  # in bytes
     Py_ssize_t pitch  # of the tile, in rows
     uint8_t* scratch  # for each thread: a batch of trees' leaves, then the tile
-    Py_ssize_t scratch_size
+    Py_ssize_t scratch_size  # in whole cache lines
 
 
 @cython.final
@@ -106,13 +114,14 @@ cdef class Predictor:
         job.trees, job.n_trees, job.baseline = trees, n_trees, <double*>address(baseline)
         job.scores, job.leaves = <double*>address(scores), <int32_t*>address(leaves)
         job.walking = most_splits >= BYTE_LEAVES or SPLITS_PER_WALK * n_rows < most_splits
-        if n_rows < (FEW_ROWS if self.trees.starts[self.trees.n_trees] < MANY_SPLITS else BATCH):
+        cdef bint is_large = self.trees.starts[self.trees.n_trees] >= MANY_SPLITS
+        if n_rows < (VERY_FEW_ROWS if is_large else FEW_ROWS):
             n_threads = 1
         job.pitch = tile_rows(n_rows, n_threads)
         if job.walking:
             job.pitch = min((n_rows - 1) // n_threads + 1, <Py_ssize_t>WALKED_ROWS)
         job.leaves_size = (MOST_WALKED * sizeof(uint32_t) if job.walking else BATCH) * job.pitch
-        job.scratch_size = job.leaves_size + (self.n_features + 1) * job.pitch
+        job.scratch_size = (job.leaves_size + self.n_features * job.pitch + 63) & -64
         cdef Py_ssize_t n_tiles = (n_rows - 1) // job.pitch + 1
         n_threads = min(n_threads, n_tiles)
         memory = PyBytes_FromStringAndSize(NULL, n_threads * job.scratch_size + 63)
@@ -179,7 +188,8 @@ cdef void run_tile(Predictor self, Job job, const uint8_t* tile, Py_ssize_t firs
                     job.leaves[(first + i) * job.n_trees + done + k] = leaves[k * job.pitch + i]
         else:
             scores = job.scores + first * self.n_outputs + self.first_outputs[trees[0]]
-            for k in range(0, n_batched, 8):
+            for i in range((n_batched - 1) // BATCH + 1):
+                k = i * BATCH
                 add_batch(self, trees + k, min(n_batched - k, <Py_ssize_t>BATCH),
                           leaves + k * job.pitch, job.pitch, count, scores)
         done += n_batched

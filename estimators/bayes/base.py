@@ -11,28 +11,25 @@ from sklearn.callback import with_callbacks
 from sklearn.exceptions import ConvergenceWarning
 
 from .._core.losses import Loss, Softmax, SquaredError
-from ..contributions import LinearContributions, linear_weights
-from ..export.base import LinearExport
+from ..contributions import linear_weights
 from ..feedback import Feedback
 from ..inputs import Labelled, Table
 from ..inputs.columns import read_floats
 from ..inputs.design import (
     Design,
-    coefficient_names,
     column_starts,
     design_matrix,
     offset_columns,
     refuse_non_finite,
 )
-from ..inputs.table import Values
 from ..linear.problem import NotFiniteError
 from ..mcmc import MetropolisHastings, effective_sample_size, split_r_hat
 from ..mcmc.diagnostics import MIN_DRAWS
 from ..optimizers import SGLD, VariationalSGD
 from ..parameters import Either, Flag, Instance, Integer, Number, Rule, check_parameters
-from ..products import LinearScores
+from ..published import PublishedWeights
 from ..threads import single_threaded_blas
-from ..typing import Array, Features, Floats, Integers, Target, Weights
+from ..typing import Features, Floats, Integers, Target, Weights
 from .fitting import Draws, Model, Rows, Sampler
 from .posterior import MAX_DENSE
 from .run import Run
@@ -50,7 +47,7 @@ TALL_ROWS = 250_000  # from here on, and with this many for each coefficient, "a
 TALL_ROWS_PER_COEFFICIENT = 1000
 
 
-class BayesianModel(LinearScores, LinearContributions, LinearExport):
+class BayesianModel(PublishedWeights):
     """Turns data into draws, and draws into fitted attributes and predictions."""
 
     sampler: str | Sampler
@@ -59,8 +56,6 @@ class BayesianModel(LinearScores, LinearContributions, LinearExport):
     n_chains: int
     n_draws: int
 
-    coef_: Floats
-    intercept_: Floats | float
     coef_samples_: Floats
     intercept_samples_: Floats
     r_hat_: Floats
@@ -118,12 +113,7 @@ class BayesianModel(LinearScores, LinearContributions, LinearExport):
         -------
         ndarray of shape (n_rows,) or (n_rows, n_outputs)
         """
-        return self._public_raw(LinearScores._predict_raw(self, X))
-
-    @property
-    def coef_names_(self) -> Array:
-        """The name of each coefficient. A level of a category is named `column=level`."""
-        return coefficient_names(self._schema)
+        return self._public_raw(PublishedWeights._predict_raw(self, X))
 
     # What the classifier and the regressor define.
 
@@ -265,17 +255,6 @@ class BayesianModel(LinearScores, LinearContributions, LinearExport):
         design = design_matrix(table, self._schema, self._n_threads())
         refuse_non_finite(design, self._schema)
         return design
-
-    def _coefficients(self, columns: Integers | None = None) -> Floats:
-        lines = np.array(np.atleast_2d(self.coef_).T, dtype=np.float64)
-        lines[list(offset_columns(self._schema))] = 0
-        return lines if columns is None else lines[columns]
-
-    def _intercepts(self) -> Floats | float:
-        return self.intercept_
-
-    def _score_row(self, values: Values) -> Floats | None:
-        return self._schema.one_row.scores(values, self.coef_, self.intercept_)
 
     def _pooled_draws(self) -> tuple[Floats, Floats]:
         """Return the coefficients and the intercepts of all chains, by draw and output."""

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, eye_array
 
 from .._core.bayes import DrawScores
 from .._core.linear import Matrix
@@ -60,7 +60,8 @@ def _narrowed(design: Any, coef: Floats) -> tuple[Design, Floats]:
         if n_rows >= min(FEW_ROWS, n_columns):
             return design, coef
         products = coef.reshape(-1, n_columns) @ design.T
-        return np.eye(n_rows), products.reshape(*coef.shape[:2], n_rows)
+        identity = eye_array(n_rows, format="csr")  # whose zeros never meet another row's infinity
+        return identity, products.reshape(*coef.shape[:2], n_rows)
     if design.nnz >= n_columns:
         return design, coef
     columns, places = np.unique(design.indices, return_inverse=True)

@@ -7,7 +7,6 @@ import numpy as np
 from .._core import trees as core
 from .._core.losses import Likelihood
 from ..heads import Head
-from ..heads.statistics import weighted_quantile
 from ..typing import Array, Floats
 from .forest import Forest
 from .selection import Selected, output_units
@@ -53,7 +52,8 @@ class Outline(NamedTuple):
             units = output_units(gradient / weight, hessian / weight)
             return cls(*shape, weight, np.full(n_outputs, weight), units)
         # A few enormous weights must not set the penalty for all the other rows.
-        hessian = np.minimum(hessian, weighted_quantile(hessian.ravel(), None, 0.99) or np.inf)
+        rank = int(0.99 * (hessian.size - 1))  # below the greatest, however few there are
+        hessian = np.minimum(hessian, np.partition(hessian.ravel(), rank)[rank] or np.inf)
         hessians = hessian.mean(axis=0) if hessian.any() else np.ones(n_outputs)
         return cls(*shape, float(np.abs(gradient).mean() or hessians.mean()), hessians, None)
 

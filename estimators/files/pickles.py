@@ -49,11 +49,16 @@ def _node_of(instance: Any) -> Node | None:
 
 
 def _make_nodes(state: dict[Any, Any]) -> list[Any]:
-    """Replace the values that have a node by it, and return their keys."""
+    """Replace the values that have a node by it, and return their keys.
+
+    One that has a `__reduce__` of its own is left to that.
+    """
     nodes = {
         key: node
         for key, value in state.items()
-        if type(value) not in USUAL_TYPES and (node := _node_of(value)) is not None
+        if type(value) not in USUAL_TYPES
+        and type(value).__reduce__ is object.__reduce__
+        and (node := _node_of(value)) is not None
     }
     state.update(nodes)
     return list(nodes)

@@ -5,7 +5,8 @@ name can change only through a migration.
 """
 
 from functools import cache, lru_cache
-from importlib import import_module
+
+from ..lazy import import_part
 
 _MODULES = {
     "base": "Estimator",
@@ -41,7 +42,7 @@ _SAVED_NAMES = {attribute: name for name, (_, attribute) in HOMES.items()}
 def class_named(name: str) -> type:
     """Return the class that is saved under a key of `HOMES`."""
     module, attribute = HOMES[name]
-    kind: type = getattr(import_module(f"headwood.{module}"), attribute)
+    kind: type = getattr(import_part(module), attribute)
     return kind
 
 

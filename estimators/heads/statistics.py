@@ -1,9 +1,8 @@
 """Weighted summaries. A weight of 2 always means the same as a repeated row."""
 
+import math
 from collections.abc import Callable
 from typing import Any
-
-import math
 
 import numpy as np
 from scipy.optimize import brentq
@@ -28,7 +27,7 @@ def weighted_sum(values: Array, weights: Floats | None) -> Any:
 
 
 def weighted_quantile(values: Floats, weights: Floats | None, quantile: float) -> float:
-    """Return the least of the values that minimise the pinball loss."""
+    """Return one of the values that minimise the pinball loss. None may be NaN."""
     if weights is None:  # one rank is selected with vector instructions, unlike `quantile`'s four
         rank = max(math.ceil(quantile * len(values)) - 1, 0)
         return float(np.partition(values, rank)[rank])

@@ -12,23 +12,19 @@ from sklearn.exceptions import ConvergenceWarning
 from .._core.linear import Matrix
 from .._core.losses import Logistic, Loss, Softmax, Tweedie
 from ..classifier import Classifier
-from ..contributions import LinearContributions
-from ..export import LinearExport
 from ..feedback import Feedback
 from ..heads.statistics import weighted_sum
 from ..holdout import split_rows
 from ..inputs import Labelled, Schema
 from ..inputs.design import (
-    coefficient_names,
     design_matrix,
     design_width,
     offset_columns,
     refuse_non_finite,
 )
-from ..inputs.table import Values
 from ..parameters import Flag, Integer, Number, Rule
-from ..products import LinearScores
-from ..typing import Array, Floats, Integers, Mask
+from ..published import PublishedWeights
+from ..typing import Array, Floats, Mask
 from .problem import TINY, NotFiniteError, Problem, Solution, Watcher
 from .rows import Rows
 from .solve import solve
@@ -37,7 +33,7 @@ from .watching import Reporter
 THRESHOLD_SHARE = 0.2  # of the rows, held out to tune thresholds
 
 
-class LinearModel(LinearScores, LinearContributions, LinearExport):
+class LinearModel(PublishedWeights):
     """Turns data into a `Problem`, and its `Solution` into fitted attributes."""
 
     l1_regularization: float
@@ -45,8 +41,6 @@ class LinearModel(LinearScores, LinearContributions, LinearExport):
     tol: float
     max_iter: int
 
-    coef_: Floats
-    intercept_: Floats | float
     n_iter_: int
     objective_: float
     dual_gap_: float
@@ -58,27 +52,6 @@ class LinearModel(LinearScores, LinearContributions, LinearExport):
         "tol": Number(0),
         "max_iter": Integer(1),
     }
-
-    @property
-    def coef_names_(self) -> Array:
-        """The name of each coefficient. A level of a category is named `column=level`."""
-        return coefficient_names(self._schema)
-
-    def _coefficients(self, columns: Integers | None = None) -> Floats:
-        lines = np.atleast_2d(self.coef_).T
-        if len(lines) != (width := design_width(self._schema)):
-            raise ValueError(f"coef_ has {len(lines)} coefficients, but the model needs {width}.")
-        lines = lines if columns is None else lines[columns]
-        for offset in offset_columns(self._schema):  # whose published coefficient is 1
-            lines = lines.copy()
-            lines[offset if columns is None else columns == offset] = 0
-        return lines
-
-    def _intercepts(self) -> Floats | float:
-        return self.intercept_
-
-    def _score_row(self, values: Values) -> Floats | None:
-        return self._schema.one_row.scores(values, self.coef_, self.intercept_)
 
     @contextmanager
     def _training(self, data: Labelled, l2: float, keeps_dual: bool) -> Iterator[Problem]:

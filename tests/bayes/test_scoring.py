@@ -43,6 +43,14 @@ def test_extreme_scores_stay_finite_on_any_threads(link):
     assert_array_equal(one, many)
 
 
+@pytest.mark.parametrize("n_rows", [3, 12])
+def test_a_row_that_overflows_spoils_no_other(n_rows):
+    X, coef, intercept, scores = draws(n_rows, 1, 50)
+    X[0, 0] = 1e308
+    with np.errstate(over="ignore"):
+        assert_allclose(Scoring(X, coef, intercept, 1).summarise(np.array)[1:], scores[1:])
+
+
 @pytest.mark.parametrize("coverage", [1e-9, 0.5, 0.9, 1 - 1e-16])
 @pytest.mark.parametrize("n_draws", [4, 21, 1000])
 def test_an_interval_has_numpys_quantiles(coverage, n_draws):

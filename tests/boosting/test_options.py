@@ -250,10 +250,12 @@ def test_thresholds_come_from_the_pilot_that_won():
     assert_array_equal(chosen.head_.thresholds_, fixed.head_.thresholds_)
 
 
-def test_one_enormous_weight_does_not_set_the_penalty():
-    X, y = smooth(2000)
-    weights = np.append(1e6, np.ones(1999))
-    assert BoostedTreesRegressor(max_iter=100).fit(X, y, weights).score(X, y) > 0.9
+@pytest.mark.parametrize("n_rows", [60, 2000])
+def test_one_enormous_weight_does_not_set_the_penalty(n_rows):
+    X, y = smooth(n_rows)
+    weights = np.append(1e6, np.ones(n_rows - 1))
+    model = BoostedTreesRegressor(max_iter=100, min_samples_leaf=3)
+    assert model.fit(X, y, weights).score(X, y) > 0.9
 
 
 def test_repeated_values_of_a_rare_column_keep_their_bins_in_a_wide_table():

@@ -5,6 +5,7 @@ import datetime as dt
 import enum
 import pickle
 import sys
+import threading
 from collections import Counter, OrderedDict, defaultdict
 from decimal import Decimal
 from fractions import Fraction
@@ -206,6 +207,17 @@ def test_own_classes_load_only_when_passed(reload):
     for twin in twins:
         assert type(twin) is OwnRegressor
         assert_array_equal(twin.partial_fit(X, y).predict(X), 2 * model.predict_raw(X))
+
+
+class Locked(Doubled):
+    def __reduce__(self):
+        return Locked, ()
+
+
+def test_a_part_may_pickle_itself():
+    model = OwnRegressor(head=Locked())
+    model.head.lock = threading.Lock()
+    assert type(pickle.loads(pickle.dumps(model)).head) is Locked
 
 
 def test_routing_requests_are_saved(reload):

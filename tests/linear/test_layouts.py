@@ -95,3 +95,16 @@ def test_tall_columns_become_sparse_rows(X, dtype, index_type, state):
     found = read_sparse(matrix, "X")
     assert sparse.csr_array((found.data, found.indices, found.indptr), X.shape).has_canonical_format
     assert_allclose(found.toarray(), matrix.toarray(), atol=1e-6, strict=True)
+
+
+@pytest.mark.parametrize("hold", [np.array, *FORMATS])
+def test_assigned_coefficients_are_checked_and_scored_in_double_precision(X, hold):
+    X = X.astype(np.float32)
+    model = SDCARegressor().fit(X, X[:, 0])
+    model.coef_, model.intercept_ = model.coef_.astype(np.float32), 1e6 + 0.123
+    expected = X.astype(float) @ model.coef_ + model.intercept_
+    assert_allclose(model.predict(hold(X)), expected, rtol=1e-13)
+    model.coef_ = np.ones((2, 23))
+    for rows in (X, X[:1]):
+        with pytest.raises(ValueError, match=r"coef_ has shape \(2, 23\)"):
+            model.predict(hold(rows))

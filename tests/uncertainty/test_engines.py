@@ -23,7 +23,8 @@ def test_it_comes_near_the_true_likelihood(engine, family):
     best = head.mean_loss(targets, truth, None)
     constant = head.mean_loss(targets, 0 * truth + head.baseline(targets, None, None), None)
     assert metrics["loss"] - best < 0.2 * (constant - best)
-    assert model.score(X_new, y_new) == metrics["r2"] > 0
+    assert model.score(X_new, y_new) == pytest.approx(metrics["r2"], abs=1e-12)
+    assert metrics["r2"] > 0
     if head.has_intervals:
         assert 0.86 < metrics["coverage"] < 0.94
     if head.spreads.stop > head.spreads.start:
