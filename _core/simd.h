@@ -14,7 +14,6 @@
     i + 16, i + 18, i + 20, i + 22, i + 24, i + 26, i + 28, i + 30
 #elif defined(__AVX2__)
 #define LANES 8
-#define EVERY_OTHER(i) i, i + 2, i + 4, i + 6, i + 8, i + 10, i + 12, i + 14
 #else
 #define LANES 4
 #define EVERY_OTHER(i) i, i + 2, i + 4, i + 6
@@ -45,8 +44,14 @@ typedef int32_t EightInts VECTOR_OF(32);
 #define vector_equal(a, b) ((a) == (b))
 #define shift_right_unsigned(v, n) ((Ints)((Unsigneds)(v) >> (n)))
 #define add_wrapping(a, b) ((Bytes)((UnsignedBytes)(a) + (UnsignedBytes)(b)))
-#define even_lanes(a, b) __builtin_shufflevector(a, b, EVERY_OTHER(0))
-#define odd_lanes(a, b) __builtin_shufflevector(a, b, EVERY_OTHER(1))
+#if LANES == 8 /* GCC would cross the halves twice, which is slow on AMD */
+#define EVERY_OTHER_OF(a, b, i) ((Ints)_mm256_permute4x64_pd( \
+    (__m256d)_mm256_shuffle_ps((__m256)(a), (__m256)(b), 0x88 + 0x55 * i), 0xD8))
+#else
+#define EVERY_OTHER_OF(a, b, i) __builtin_shufflevector(a, b, EVERY_OTHER(i))
+#endif
+#define even_lanes(a, b) EVERY_OTHER_OF(a, b, 0)
+#define odd_lanes(a, b) EVERY_OTHER_OF(a, b, 1)
 #define pick_ints(mask, a, b) (((mask) & (a)) | (~(mask) & (b)))
 #define pick_floats(mask, a, b) ((Floats)pick_ints(mask, (Ints)(a), (Ints)(b)))
 
@@ -146,13 +151,23 @@ static inline void permute_eight(const uint32_t *from, const uint32_t *order, ui
 #endif
 }
 
+static inline Floats permute_vector(const float *vector, Ints places) {
+#if defined(__AVX512BW__)
+    return _mm512_permutexvar_ps((__m512i)places, _mm512_loadu_ps(vector));
+#elif defined(__AVX2__)
+    return _mm256_permutevar8x32_ps(_mm256_loadu_ps(vector), (__m256i)places);
+#else
+    places &= LANES - 1;
+    return (Floats){vector[places[0]], vector[places[1]], vector[places[2]], vector[places[3]]};
+#endif
+}
+
 static inline Floats permute_page(const float *page, Ints places) {
 #if defined(__AVX512BW__)
     return _mm512_permutex2var_ps(_mm512_loadu_ps(page), (__m512i)places, _mm512_loadu_ps(page + 16));
 #elif defined(__AVX2__)
-    const Floats *v = (const Floats *)page;
-    return _mm256_blendv_ps(_mm256_permutevar8x32_ps(v[0], (__m256i)places),
-                            _mm256_permutevar8x32_ps(v[1], (__m256i)places), (Floats)(places << 28));
+    return _mm256_blendv_ps(permute_vector(page, places), permute_vector(page + LANES, places),
+                            (Floats)(places << 28));
 #else
     places &= PAGE - 1;
     return (Floats){page[places[0]], page[places[1]], page[places[2]], page[places[3]]};

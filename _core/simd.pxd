@@ -65,6 +65,7 @@ cdef extern from "simd.h" nogil:
     # a[k] = b[k] = source[order[k]] for k < 8. One instruction where LANES >= 8.
     void permute_eight(const uint32_t* source, const uint32_t* order, uint32_t* a, uint32_t* b)
 
+    Floats permute_vector(const float* vector, Ints places)  # vector[places % LANES]
     Floats permute_page(const float* page, Ints places)  # page[places % PAGE]
     Ints halves_of(const uint8_t* places)  # of LANES / 2 doubles: the places of their two words
 
@@ -108,6 +109,8 @@ cdef inline Floats magnitudes(Floats values) noexcept nogil:
 cdef inline Floats look_up(const float* table, Py_ssize_t first, Py_ssize_t stop,
                            Ints places) noexcept nogil:
     """Return `table[places]`, which lie from `first` to `stop`. It reads whole pages."""
+    if stop <= (first & -LANES) + LANES:
+        return permute_vector(table + (first & -LANES), places)
     cdef Py_ssize_t start = first & -PAGE
     cdef Floats found = permute_page(table + start, places)
     while start + PAGE < stop:

@@ -147,16 +147,20 @@ cdef inline void replay_together(Trees self, const int64_t* trees, Py_ssize_t n_
 
 cdef inline inlined apply_split(const Step* step, const Split* split, const Bytes* tile,
                                 Py_ssize_t n_vectors, Bytes new, Bytes* labels) noexcept nogil:
-    cdef const Bytes* bins = tile + <size_t>step.feature * n_vectors
-    cdef Bytes old = as_bytes(ints_of(step.leaf)), shift = as_bytes(ints_of(step.shift))
-    cdef Bytes limit = as_bytes(ints_of(step.limit))
+    """The branches share no operand, or GCC would hoist their loads and run out of registers."""
+    cdef const Bytes* bins
+    cdef Bytes old, shift, limit
     cdef Py_ssize_t k
     if step.shift:
+        bins, old = tile + <size_t>step.feature * n_vectors, as_bytes(ints_of(step.leaf))
+        shift, limit = as_bytes(ints_of(step.shift)), as_bytes(ints_of(step.limit))
         for k in range(n_vectors):
             labels[k] = relabel(labels[k], old, new, add_wrapping(bins[k], shift), limit)
     else:
+        bins, old = tile + split.feature * n_vectors, bytes_of(split.leaf)
         for k in range(n_vectors):
-            labels[k] = relabel(labels[k], old, new, shift, test_bits(split.also_right, bins[k]))
+            labels[k] = relabel(labels[k], old, new, bytes_of(0),
+                                test_bits(split.also_right, bins[k]))
 
 
 cdef void link(Node* nodes, const Split* splits, Py_ssize_t first, Py_ssize_t stop,

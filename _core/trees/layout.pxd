@@ -13,6 +13,7 @@ from headwood._core.trees.columns cimport Columns, Entries
 
 cdef enum:
     GROUP = 16
+    QUADS = 4  # of four lanes, the narrowest vector
 
 cdef enum:  # planes
     COUNT = 0
@@ -25,7 +26,8 @@ cdef struct Group:
     int64_t origin  # bin b is line origin + b
     int32_t first_bin  # 0 if some feature has missing values, else 1
     int32_t stop_bin
-    int32_t stop_level  # as stop_bin, for the categorical features alone
+    int32_t numeric_stops[QUADS]  # the same for each quad's numeric features, or 0
+    int32_t categorical_stops[QUADS]
     uint32_t numeric_lanes
     uint32_t categorical_lanes
     int32_t omits_defaults  # whether rows in a default bin are left to be found by subtraction

@@ -22,13 +22,14 @@ GROUP_DTYPE = np.dtype([
     ("origin", np.int64),
     ("first_bin", np.int32),
     ("stop_bin", np.int32),
-    ("stop_level", np.int32),
+    ("numeric_stops", np.int32, QUADS),
+    ("categorical_stops", np.int32, QUADS),
     ("numeric_lanes", np.uint32),
     ("categorical_lanes", np.uint32),
     ("omits_defaults", np.int32),
     ("defaults", np.int32, GROUP),
     ("features", np.int32, GROUP),
-])
+], align=True)
 
 assert GROUP_DTYPE.itemsize == sizeof(Group)
 

@@ -207,6 +207,8 @@ cdef void add_batch(Predictor self, const int64_t* trees, Py_ssize_t n_trees, co
     elif n_trees < BATCH:
         for k in range(n_trees):
             add_values(values + k, 1, leaves + k * pitch, pitch, count, width, scores, n_outputs)
+    elif width == 1 and pitch == TILE:  # constants, which leave registers for the trees' values
+        add_values(values, BATCH, leaves, TILE, count, 1, scores, n_outputs)
     elif width == 1:
         add_values(values, BATCH, leaves, pitch, count, 1, scores, n_outputs)
     else:

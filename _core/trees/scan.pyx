@@ -50,6 +50,7 @@ cdef struct Lanes:  # a vector of features and their best splits so far
     const Ints* lines
     Py_ssize_t ahead  # bytes from those to the lines to fetch
     const int32_t* features
+    Py_ssize_t stop  # of the bins that those of the kind being swept have
     Floats directions
     Floats scores
     Floats merits  # the scores times their handicaps
@@ -114,6 +115,7 @@ cdef inline inlined scan_lanes(const int32_t* histogram, const Group* group, con
         missing = 0
         if group.first_bin == 0:
             missing = lane_bits(ints_greater(lanes.lines[COUNT], ints_of(0))) & numeric
+        lanes.stop = longest(group.numeric_stops, k)
         for missing_right in range(2 if missing else numeric != 0):
             sweep_thresholds(&lanes, group, search, rules, missing and not missing_right, mode)
             lane = choose(&lanes, missing if missing_right else numeric, search, rules, best)
@@ -121,11 +123,19 @@ cdef inline inlined scan_lanes(const int32_t* histogram, const Group* group, con
                 best.split.last_left = int_lane(lanes.bins, lane)
                 best.split.also_right, best.split.categorical = missing_right, False
         if categorical:
+            lanes.stop = longest(group.categorical_stops, k)
             sweep_levels(&lanes, group, search, rules, keys, mode)
             lane = choose(&lanes, categorical, search, rules, best)
             if lane >= 0:
                 best.split.last_left, best.split.categorical = LAST_BIN, True
-                best.split.also_right = levels_after(keys, group, lane, int_lane(lanes.bins, lane))
+                best.split.also_right = levels_after(keys, group, &lanes, lane)
+
+
+cdef inline int32_t longest(const int32_t* stops, int vector) noexcept nogil:
+    cdef int32_t k, stop = 0
+    for k in range(LANES // 4):
+        stop = max(stop, stops[vector * (LANES // 4) + k])
+    return stop
 
 
 cdef inline inlined sweep_thresholds(Lanes* lanes, const Group* group, const Search* search,
@@ -139,7 +149,7 @@ cdef inline inlined sweep_thresholds(Lanes* lanes, const Group* group, const Sea
         left[plane] = lanes.lines[plane * PLANE] if missing_left else ints_of(0)
     if group.first_bin == 0 and not missing_left:
         most_left -= lanes.lines[COUNT]
-    for bin in range(1, group.stop_bin):
+    for bin in range(1, lanes.stop):
         more = ints_greater(most_left, left[COUNT])
         for plane in range(planes_of(mode)):
             sums = lanes.lines + (bin * planes_of(mode) + plane) * PLANE
@@ -160,15 +170,15 @@ cdef inline inlined sweep_levels(Lanes* lanes, const Group* group, const Search*
     cdef Ints[WIDE] left
     cdef Ints after, present
     lanes.scores, lanes.merits, lanes.bins = floats_of(0), floats_of(0), ints_of(0)
-    for bin in range(group.first_bin, group.stop_level):
+    for bin in range(group.first_bin, lanes.stop):
         hessian = to_floats(lanes.lines[bin * line + HESSIAN * PLANE])
         gradient = to_floats(lanes.lines[bin * line + search.key_plane * PLANE])
         gradient -= floats_of(search.centres[search.key_plane]) * hessian
         keys[bin] = gradient / (hessian + floats_of(prior))
-    for bin in range(group.first_bin, group.stop_level):
+    for bin in range(group.first_bin, lanes.stop):
         for plane in range(planes_of(mode)):
             left[plane] = ints_of(0)
-        for other in range(group.first_bin, group.stop_level):
+        for other in range(group.first_bin, lanes.stop):
             after = floats_greater(keys[other], keys[bin])
             for plane in range(planes_of(mode)):
                 left[plane] += lanes.lines[other * line + plane * PLANE] & ~after
@@ -253,11 +263,11 @@ cdef inline int choose(const Lanes* lanes, uint32_t wanted, const Search* search
     return chosen
 
 
-cdef uint64_t levels_after(const Floats* keys, const Group* group, int lane,
-                           int last_left) noexcept nogil:
+cdef inline uint64_t levels_after(const Floats* keys, const Group* group, const Lanes* lanes,
+                                  int lane) noexcept nogil:
     cdef uint64_t levels = 0
-    cdef int bin
-    for bin in range(group.first_bin, group.stop_level):
+    cdef int bin, last_left = int_lane(lanes.bins, lane)
+    for bin in range(group.first_bin, lanes.stop):
         levels |= <uint64_t>(float_lane(keys[bin], lane) > float_lane(keys[last_left], lane)) << bin
     return levels
 
@@ -270,14 +280,13 @@ cdef void complete(const int32_t* histogram, Layout layout, const Search* search
     """
     cdef Split* split = &best.split
     cdef const Group* group = &layout.groups[layout.places[split.feature] // GROUP]
-    cdef Py_ssize_t line = search.n_planes * GROUP
-    cdef const int32_t* cells = (
-        histogram + group.origin * line + layout.places[split.feature] % GROUP
-    )
+    cdef Py_ssize_t lane = layout.places[split.feature] % GROUP
+    cdef const int32_t* cells = histogram + group.origin * search.n_planes * GROUP + lane
     cdef uint64_t present = 0
     memset(best.left, 0, sizeof(best.left))
     if split.categorical:
-        present = sum_levels(cells, group, search.n_planes, best)
+        present = sum_levels(cells, group.first_bin, group.categorical_stops[lane // 4],
+                             search.n_planes, best)
     else:
         sum_bins(cells, max(group.first_bin, <int>(split.also_right & 1)), search.n_planes, best)
     cdef int32_t n_missing = cells[COUNT] if group.first_bin == 0 else 0
@@ -304,12 +313,12 @@ cdef inline void sum_bins(const int32_t* cells, Py_ssize_t first_bin, Py_ssize_t
         best.left[plane] = total
 
 
-cdef inline uint64_t sum_levels(const int32_t* cells, const Group* group, Py_ssize_t n_planes,
-                                Candidate* best) noexcept nogil:
+cdef inline uint64_t sum_levels(const int32_t* cells, Py_ssize_t first_bin, Py_ssize_t stop_bin,
+                                Py_ssize_t n_planes, Candidate* best) noexcept nogil:
     """Also return a bit for each level that has rows."""
     cdef Py_ssize_t bin, plane
     cdef uint64_t present = 0
-    for bin in range(group.first_bin, group.stop_level):
+    for bin in range(first_bin, stop_bin):
         present |= <uint64_t>(cells[bin * n_planes * GROUP] > 0) << bin
         for plane in range(0 if best.split.also_right >> bin & 1 else n_planes):
             best.left[plane] += cells[(bin * n_planes + plane) * GROUP]

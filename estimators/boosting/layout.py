@@ -173,9 +173,10 @@ class _Plan:
         groups["features"], groups["defaults"] = features, self.defaults[features]
         groups["first_bin"] = self.first_bins[features].min(axis=1)
         groups["stop_bin"] = self.stop_bins[features].max(axis=1)
-        groups["stop_level"] = (self.stop_bins[features] * categorical).max(axis=1)
-        groups["numeric_lanes"] = ((features >= 0) & ~categorical) @ bits
-        groups["categorical_lanes"] = categorical @ bits
+        kinds = {"numeric": (features >= 0) & ~categorical, "categorical": categorical}
+        for kind, lanes in kinds.items():
+            stops = (self.stop_bins[features] * lanes).reshape(-1, GROUP_SIZE // 4, 4)
+            groups[f"{kind}_lanes"], groups[f"{kind}_stops"] = lanes @ bits, stops.max(axis=2)
         groups["omits_defaults"] = True
         return groups
 
