@@ -200,7 +200,9 @@ static inline Ints halves_of(const uint8_t *places) {
 #define doubles_sqrt(v) ((Doubles)NATIVE(sqrt_pd)(v))
 #define floats_max(a, b) ((Floats)NATIVE(max_ps)(a, b))
 #define doubles_max(a, b) ((Doubles)NATIVE(max_pd)(a, b))
+#define multiply_add(a, b, c) ((Doubles)NATIVE(fmadd_pd)(a, b, c))
 #else
+#define multiply_add(a, b, c) ((a) * (b) + (c))
 static inline Floats floats_sqrt(Floats v) {
     for (int k = 0; k < LANES; k++) v[k] = __builtin_sqrtf(v[k]);
     return v;

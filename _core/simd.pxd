@@ -79,6 +79,7 @@ cdef extern from "simd.h" nogil:
     Doubles doubles_sqrt(Doubles values)
     Floats floats_max(Floats a, Floats b)  # b in the lanes where either is NaN
     Doubles doubles_max(Doubles a, Doubles b)
+    Doubles multiply_add(Doubles a, Doubles b, Doubles c)  # rounded once, but twice if portable
 
     # Lane k of the four `fields` is the four floats that lie `offsets[k]` bytes after `base`.
     void gather_quads(const char* base, const int64_t* offsets, Floats* fields)

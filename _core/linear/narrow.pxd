@@ -36,11 +36,14 @@ cdef inline inlined gather_four(
     for k in range(4):
         rows[k], sums[k] = row_at(X, first + k), doubles_of(0)
         rows[k].count = count
-    while entry < count:
-        weights = some_doubles(table + entry, min(count - entry, <Py_ssize_t>VECTOR))
+    while entry + VECTOR <= count:
+        for k in range(4):
+            sums[k] += lanes_at(rows[k], entry, value_size) * (<const Doubles*>(table + entry))[0]
+        entry += VECTOR
+    if entry < count:
+        weights = some_doubles(table + entry, count - entry)
         for k in range(4):
             sums[k] += lanes_at(rows[k], entry, value_size) * weights
-        entry += VECTOR
     for k in range(4):
         cells[k] = sum_doubles(sums[k])
 
@@ -50,13 +53,13 @@ cdef inline inlined scatter_four(
 ) noexcept nogil:
     """The table must have room for a whole last vector, to which zeros are added."""
     cdef Row[4] rows
-    cdef Doubles[4] terms
+    cdef Doubles[4] factors, terms
     cdef Py_ssize_t k, entry = 0, count = X.n_columns
     for k in range(4):
-        rows[k] = row_at(X, first + k)
+        rows[k], factors[k] = row_at(X, first + k), doubles_of(cells[k])
         rows[k].count = count
     while entry < count:
         for k in range(4):
-            terms[k] = lanes_at(rows[k], entry, value_size) * doubles_of(cells[k])
+            terms[k] = lanes_at(rows[k], entry, value_size) * factors[k]
         (<Doubles*>(table + entry))[0] += (terms[0] + terms[1]) + (terms[2] + terms[3])
         entry += VECTOR

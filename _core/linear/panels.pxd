@@ -1,12 +1,12 @@
 """Hessians of few columns, from rows that are copied into a dense panel a few dozen at a time.
 
 A line of a panel is a row, its 1 for the intercept, and zeros up to the `stride`. A block of the
-hessian has lines of the same stride. Every sum runs in row order, whatever the vector width.
+hessian has lines of the same stride.
 """
 
 from headwood._core.linear.narrow cimport lanes_at
 from headwood._core.linear.rows cimport VECTOR, Row, column_at, value_at
-from headwood._core.simd cimport Doubles, doubles_of, inlined, keep_scalar, outlined
+from headwood._core.simd cimport Doubles, doubles_of, inlined, keep_scalar, multiply_add, outlined
 
 cdef enum:
     PANEL_ROWS = 48
@@ -58,16 +58,17 @@ cdef inline inlined add_tile(
     Py_ssize_t top, Py_ssize_t first, int n_vectors, double* block,
 ) noexcept nogil:
     cdef Doubles[TILE_LINES][TILE_VECTORS] sums
-    cdef Doubles scaled
+    cdef Doubles[TILE_VECTORS] scaled
     cdef Py_ssize_t i, a, v
     for a in range(TILE_LINES):
         for v in range(n_vectors):
             sums[a][v] = (<Doubles*>(block + (top + a) * stride + first))[v]
     for i in range(n_rows):
         for v in range(n_vectors):
-            scaled = (<const Doubles*>(panel + first))[v] * doubles_of(factors[i])
-            for a in range(TILE_LINES):
-                sums[a][v] += scaled * doubles_of(panel[top + a])
+            scaled[v] = (<const Doubles*>(panel + first))[v] * doubles_of(factors[i])
+        for a in range(TILE_LINES):
+            for v in range(n_vectors):
+                sums[a][v] = multiply_add(scaled[v], doubles_of(panel[top + a]), sums[a][v])
         panel += stride
     for a in range(TILE_LINES):
         for v in range(n_vectors):
