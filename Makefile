@@ -4,7 +4,8 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 TYPED := build/typed/headwood
 SOURCES := pyproject.toml setup.py $(shell find _core -name '*.pyx' -o -name '*.pxd' -o -name '*.h')
-PYTEST = $(BIN)/python -m pytest --numprocesses auto --dist worksteal
+# Each core has a test process, so BLAS's spinning threads would only take time from the others.
+PYTEST = OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses auto --dist worksteal
 
 .PHONY: quickstart test lint docs sanitize clang aarch64 clean
 
@@ -74,5 +75,5 @@ $(VENV)/.extra-%: pyproject.toml | $(BIN)/python
 	$(BIN)/python -c "import tomllib; file = tomllib.load(open('$<', 'rb')); \
 	print(*file['build-system']['requires'], *file['project']['dependencies'], \
 	*file['project']['optional-dependencies']['$*'], sep='\n')" > $@.txt
-	$(BIN)/python -m pip install --requirement $@.txt
+	$(BIN)/python -m pip install --no-compile --requirement $@.txt
 	touch $@

@@ -168,3 +168,9 @@ def test_every_instruction_set_gives_the_same_weights():
         root = Path(__file__).parents[2]
         printed = subprocess.check_output([sys.executable, "-c", script], env=environment, cwd=root)
         assert json.loads(printed) == expected
+
+
+def test_a_penalty_beyond_single_precision_spares_the_intercept():
+    X, _, y, _ = problem()
+    huge, beyond = (OnlineClassifier(l1_regularization=l1, **ONCE).fit(X, y) for l1 in (1e30, 1e39))
+    assert beyond.intercept_ == huge.intercept_ != 0
