@@ -49,19 +49,20 @@ def _node_of(instance: Any) -> Node | None:
 
 
 def _make_nodes(state: dict[Any, Any]) -> list[Any]:
-    """Replace the values that have a node by it, and return their keys.
-
-    One that has a `__reduce__` of its own is left to that.
-    """
+    """Replace the values that have a node by it, and return their keys."""
     nodes = {
         key: node
         for key, value in state.items()
         if type(value) not in USUAL_TYPES
-        and type(value).__reduce__ is object.__reduce__
+        and not _reduces_itself(type(value))
         and (node := _node_of(value)) is not None
     }
     state.update(nodes)
     return list(nodes)
+
+
+def _reduces_itself(kind: Any) -> bool:
+    return kind.__reduce__ is not object.__reduce__
 
 
 def _build(node: Node) -> Any:
