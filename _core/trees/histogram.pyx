@@ -2,18 +2,22 @@
 
 Rows add their terms to a thread's scratch cells, one add per row and feature. The scratch is
 unpacked into the histogram's planes at the end, and before that whenever a packed field could
-overflow.
+overflow. Dense packed cells lie feature by feature, so that a bin is an index as it stands. The
+others lie as the histogram does.
 """
 
 cimport cython
 from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
-from libc.string cimport memset
+from libc.string cimport memcpy, memset
 
 from headwood._core.simd cimport (
     LANES,
     EightInts,
+    Floats,
     Ints,
+    as_ints,
     even_lanes,
+    gather_quads,
     inlined,
     ints_equal,
     ints_of,
@@ -37,7 +41,9 @@ ctypedef fused Term:
     EightInts
 
 cdef enum:
-    DENSE_CELLS = 256 * GROUP + 40  # per section; the excess keeps a pair from aliasing
+    FEATURE_CELLS = 256 + 8  # the excess spreads the features' common bins over the cache's sets
+    DENSE_CELLS = FEATURE_CELLS * GROUP  # per section
+    TURN = 2048  # rows that each of a pair takes in turn: its cells, or these rows, fit a cache
     WIDE_LINE = WIDE * GROUP // LANES  # vectors
     SPARSE_AHEAD = 6  # rows
     FEW_ROWS = 1024  # if no more than this are sure to fit, it pays to look at their terms
@@ -85,7 +91,7 @@ cdef void fill(Accumulator self, Term* scratch, const Section* sections, int n_s
             if sections.bins == NULL:
                 add_sparse(scratch, sections, terms, chunk)
             else:
-                add_dense(scratch, sections, n_sections == 2, terms, chunk)
+                add_in_turns(scratch, sections, n_sections, terms, chunk)
             span = Span(span.rows + chunk.count, span.count - chunk.count)
             if span.count:
                 unpack(scratch, self.layout.groups, sections, n_sections, histograms, started)
@@ -111,36 +117,46 @@ cdef inline Py_ssize_t take_room(Room* room, const uint64_t* terms, Span span) n
     return count
 
 
-cdef outlined add_dense(Term* cells, const Section* section, bint paired, const Term* terms,
+cdef inline void add_in_turns(Term* scratch, const Section* sections, int n_sections,
+                              const Term* terms, Span span) noexcept nogil:
+    cdef Py_ssize_t i, count
+    while span.count:
+        count = min(span.count, <Py_ssize_t>TURN) if n_sections > 1 else span.count
+        for i in range(n_sections):
+            add_dense(scratch + i * DENSE_CELLS, sections + i, terms, Span(span.rows, count))
+        span = Span(span.rows + count, span.count - count)
+
+
+cdef outlined add_dense(Term* cells, const Section* section, const Term* terms,
                         Span span) noexcept nogil:
     """The hot loop. It runs at about one store per cycle, provided that rows are prefetched."""
     cdef const uint8_t* bins = section.bins
     cdef Py_ssize_t i, stride = section.stride, width = section.width
-    cdef Py_ssize_t last = (2 * width if paired else width) - 1
     cdef size_t row, later
-    cdef Term term
     for i in range(min(span.count, AHEAD)):
         prefetch(bins + span.rows[i] * stride)
         prefetch(terms + span.rows[i])
     for i in range(span.count):
         later = span.rows[i + AHEAD]
         prefetch(bins + later * stride)
-        prefetch(bins + later * stride + last)
+        prefetch(bins + later * stride + width - 1)
         prefetch(terms + later)
         row = span.rows[i]
-        term = terms[row]
-        add_lanes(cells, bins + row * stride, width, term)
-        if paired:
-            add_lanes(cells + DENSE_CELLS, bins + row * stride + width, width, term)
+        add_lanes(cells, bins + row * stride, width, terms[row])
 
 
 cdef inline inlined add_lanes(Term* cells, const uint8_t* bins, Py_ssize_t width,
                               Term term) noexcept nogil:
     """Add a term to an even number of lanes. The constant bound makes the loop unroll."""
+    cdef size_t per_lane = FEATURE_CELLS if Term is uint64_t else 1
+    cdef size_t per_bin = 1 if Term is uint64_t else GROUP
     cdef Py_ssize_t lane
+    cdef size_t both  # one load, since loads are what the loop runs short of
     for lane in range(0, 16, 2):
-        (cells + lane)[GROUP * <size_t>bins[lane]] += term
-        (cells + lane + 1)[GROUP * <size_t>bins[lane + 1]] += term
+        both = 0
+        memcpy(&both, bins + lane, 2)
+        (cells + per_lane * lane)[per_bin * (both & 255)] += term
+        (cells + per_lane * (lane + 1))[per_bin * (both >> 8)] += term
         if lane + 2 == width:
             break
 
@@ -168,32 +184,60 @@ cdef outlined unpack(Term* scratch, const Group* groups, const Section* sections
                      int32_t** histograms, bint add) noexcept nogil:
     """Move the scratch to the histograms, or `add` it to them, and leave it zero."""
     cdef Py_ssize_t i, line
+    cdef const Group* group
     cdef Term* cells
     cdef int32_t* histogram
     for i in range(n_sections):
         cells, histogram = scratch + i * DENSE_CELLS, histograms[i]
+        group = &groups[sections[i].first_group]
+        if Term is uint64_t and sections[i].bins != NULL:
+            unpack_features(<uint64_t*>cells, group, sections[i].width, histogram, add)
+            continue
         if sections[i].bins != NULL:
-            cells += GROUP * groups[sections[i].first_group].first_bin
+            cells += GROUP * group.first_bin
         for line in range(sections[i].first_line, sections[i].stop_filled):
             if Term is uint64_t:
-                unpack_fields(<Ints*>cells, histogram + line * NARROW * GROUP, add)
+                unpack_line(<Ints*>cells, histogram + line * NARROW * GROUP, add)
             else:
                 transpose(<Ints*>cells, <Ints*>(histogram + line * WIDE * GROUP), add)
             cells += GROUP
 
 
-cdef inline inlined unpack_fields(Ints* cells, int32_t* line, bint add) noexcept nogil:
+cdef inline inlined unpack_features(uint64_t* cells, const Group* group, Py_ssize_t width,
+                                    int32_t* histogram, bint add) noexcept nogil:
+    """Turn two bins of each feature into two lines at a time."""
+    cdef int64_t[LANES] offsets
+    cdef Floats[4] halves
+    cdef int32_t* line
+    cdef Py_ssize_t k, bin = group.first_bin, stop = group.stop_bin, origin = group.origin
+    for k in range(LANES):
+        offsets[k] = k * FEATURE_CELLS * sizeof(uint64_t)
+    while bin < stop:
+        for k in range(GROUP // LANES):
+            line = histogram + (origin + bin) * NARROW * GROUP + k * LANES
+            gather_quads(<char*>(cells + k * LANES * FEATURE_CELLS + bin), offsets, halves)
+            put_fields(line, as_ints(halves[0]), as_ints(halves[1]), add)
+            if bin + 1 < stop:
+                put_fields(line + NARROW * GROUP, as_ints(halves[2]), as_ints(halves[3]), add)
+        bin += 2
+    for k in range(width):
+        memset(cells + k * FEATURE_CELLS, 0, stop * sizeof(uint64_t))
+
+
+cdef inline inlined unpack_line(Ints* cells, int32_t* line, bint add) noexcept nogil:
     cdef Py_ssize_t k
-    cdef Ints low, high, hessian
-    cdef int hessian_high_bits = COUNT_BITS + HESSIAN_BITS - 32
     for k in range(GROUP // LANES):
-        low = even_lanes(cells[2 * k], cells[2 * k + 1])
-        high = odd_lanes(cells[2 * k], cells[2 * k + 1])
+        put_fields(line + k * LANES, even_lanes(cells[2 * k], cells[2 * k + 1]),
+                   odd_lanes(cells[2 * k], cells[2 * k + 1]), add)
         cells[2 * k] = cells[2 * k + 1] = ints_of(0)
-        hessian = shift_right_unsigned(low, COUNT_BITS) | high << (32 - COUNT_BITS)
-        put(<Ints*>(line + COUNT * GROUP) + k, low & ints_of(MAX_COUNT), add)
-        put(<Ints*>(line + HESSIAN * GROUP) + k, hessian & ints_of(MAX_SUM), add)
-        put(<Ints*>(line + GRADIENT * GROUP) + k, high >> hessian_high_bits, add)
+
+
+cdef inline inlined put_fields(int32_t* line, Ints low, Ints high, bint add) noexcept nogil:
+    """Take apart a vector of packed sums, given as their low and high halves."""
+    cdef Ints hessian = shift_right_unsigned(low, COUNT_BITS) | high << (32 - COUNT_BITS)
+    put(<Ints*>(line + COUNT * GROUP), low & ints_of(MAX_COUNT), add)
+    put(<Ints*>(line + HESSIAN * GROUP), hessian & ints_of(MAX_SUM), add)
+    put(<Ints*>(line + GRADIENT * GROUP), high >> <int>(COUNT_BITS + HESSIAN_BITS - 32), add)
 
 
 cdef inline inlined transpose(Ints* cells, Ints* line, bint add) noexcept nogil:
