@@ -40,7 +40,6 @@ typedef int32_t EightInts VECTOR_OF(32);
 #define to_floats(v) __builtin_convertvector(v, Floats)
 #define vector_lane(v, i) ((v)[i])
 #define vector_greater(a, b) ((a) > (b))
-#define odd_ones() ((Ints)((Words){0} + ((uint64_t)1 << 32)))
 #define vector_equal(a, b) ((a) == (b))
 #define shift_right_unsigned(v, n) ((Ints)((Unsigneds)(v) >> (n)))
 #define add_wrapping(a, b) ((Bytes)((UnsignedBytes)(a) + (UnsignedBytes)(b)))
@@ -181,7 +180,7 @@ static inline Ints halves_of(const uint8_t *places) {
     Words wide;
     for (int k = 0; k < LANES / 2; k++) wide[k] = places[k];
 #endif
-    return (Ints)(wide << 1 | wide << 33) | odd_ones();
+    return (Ints)(wide << 1 | wide << 33 | (uint64_t)1 << 32);
 }
 
 #if defined(__AVX512BW__)

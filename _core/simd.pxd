@@ -31,7 +31,6 @@ cdef extern from "simd.h" nogil:
     Bytes as_bytes "(Bytes)"(Ints bits)
     Ints bytes_as_ints "(Ints)"(Bytes bits)
     Doubles as_doubles "(Doubles)"(Floats bits)
-    Ints odd_ones()  # 0, 1, 0, 1, ...
 
     int int_lane "vector_lane"(Ints values, int lane)
     float float_lane "vector_lane"(Floats values, int lane)
@@ -41,7 +40,7 @@ cdef extern from "simd.h" nogil:
     Ints ints_greater "vector_greater"(Ints a, Ints b)
     Ints ints_equal "vector_equal"(Ints a, Ints b)
     Ints floats_greater "vector_greater"(Floats a, Floats b)
-    Ints doubles_greater "(Ints)vector_greater"(Doubles a, Doubles b)
+    Ints floats_equal "vector_equal"(Floats a, Floats b)
     Bytes bytes_greater "vector_greater"(Bytes a, Bytes b)
     Bytes test_bits(uint64_t bits, Bytes positions)  # positions below 64
     uint32_t lane_bits(Ints mask)  # bit k tells whether lane k is set

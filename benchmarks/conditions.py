@@ -109,17 +109,19 @@ def growth(options: Options) -> None:
 
 def machines(options: Options) -> None:
     """Fit with a core taken by another process, and with the AVX2 kernels."""
-    headings = "one core taken, over one thread", "AVX2, over the best level"
+    headings = "one core taken, over one thread", "AVX2, over AVX-512"
     report = Report("Lesser machines", "engine", "seconds", *headings)
     for engine in filter(options.wants, ENGINES):
         best, alone = (_seconds_apart(engine, threads) for threads in (options.threads, 1))
-        narrow = _seconds_apart(engine, options.threads, HEADWOOD_SIMD="avx2")
+        narrow: float | str = "needs AVX-512"
+        if hw.SIMD_LEVEL == "avx512":
+            narrow = _seconds_apart(engine, options.threads, HEADWOOD_SIMD="avx2") / best
         with subprocess.Popen([sys.executable, "-c", "while True: pass"]) as rival:
             try:
                 crowded = _seconds_apart(engine, options.threads)
             finally:
                 rival.kill()
-        report.add(engine, best, crowded / alone, narrow / best)
+        report.add(engine, best, crowded / alone, narrow)
 
 
 def _race_repeated(predictors: dict[str, Callable[..., Any]], X: Any) -> dict[str, Timed]:

@@ -16,14 +16,18 @@ from headwood._core.simd cimport (
     Ints,
     as_floats,
     as_ints,
+    even_lanes,
     floats_greater,
     floats_max,
     floats_of,
     gather_quads,
     inlined,
+    ints_equal,
+    ints_of,
     keep_scalar,
     lane_bits,
     magnitudes,
+    odd_lanes,
     pick_floats,
 )
 from headwood._core.vectors cimport positive, within
@@ -98,11 +102,10 @@ cdef inline Floats time_since(const Floats* then, double time) noexcept nogil:
 
 cdef inline Floats penalised(const int64_t* offsets, const Upkeep* upkeep) noexcept nogil:
     """Return 0 in the intercept's lane, and 1 in the others."""
-    cdef Floats result
-    cdef Py_ssize_t lane
-    for lane in range(LANES):
-        (<float*>&result)[lane] = offsets[lane] != upkeep.intercept
-    return result
+    cdef const Ints* halves = <const Ints*>offsets
+    cdef Ints low = even_lanes(halves[0], halves[1]) ^ ints_of(<int>upkeep.intercept)
+    cdef Ints high = odd_lanes(halves[0], halves[1]) ^ ints_of(<int>(upkeep.intercept >> 32))
+    return pick_floats(ints_equal(low | high, ints_of(0)), floats_of(0), floats_of(1))
 
 
 cdef inline inlined penalise(Floats* weights, Floats times, const Upkeep* upkeep) noexcept nogil:

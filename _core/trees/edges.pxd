@@ -14,8 +14,9 @@ cdef class Edges:
     cdef Memory memory
     cdef Py_ssize_t n_features
     cdef Table* tables
-    cdef float* singles
     cdef double* doubles
+    cdef float* floors  # a float32 exceeds an edge if it exceeds the edge's floor
+    cdef float* nearest
 
     cdef uint8_t find_bin(self, Py_ssize_t feature, double value) noexcept nogil
     cdef void bin_dense(self, Features features, const int64_t* sources, const int64_t* rows,

@@ -3,6 +3,9 @@
 A feature's edges are kept as a binary heap, padded with infinity. A vector of values descends it
 together, a level at a time, with permutes for look-ups. A single value is compared with the top
 four levels at once, and then with the sixteen ascending edges that those point to.
+
+Doubles descend as floats. Rounding keeps order, so that is right unless a value and an edge round
+alike, and then the strip is searched again.
 """
 
 cimport cython
@@ -12,27 +15,25 @@ from libc.stdint cimport int32_t
 from headwood._core.simd cimport (
     LANES,
     PAGE,
-    Doubles,
     Floats,
     Ints,
-    as_doubles,
     doubles_below,
-    doubles_greater,
     floats_below,
+    floats_equal,
     floats_greater,
     inlined,
     ints_of,
+    lane_bits,
     look_up,
     lowest_bit,
-    odd_ones,
 )
 from headwood._core.trees.features cimport Strided
 from headwood._core.trees.strips cimport STRIP, Real, Strip, open_strip, read_column
 
 cdef enum:
     FEW_ROWS = 6  # below which values are binned one by one, where they lie
-    STRIP_VECTORS = 2 * STRIP // LANES  # of doubles
-    DESCENT_COST = 4 * LANES * LANES * LANES  # edges times squared bytes up to which vectors win
+    STRIP_VECTORS = STRIP // LANES
+    MOST_DESCENDED = LANES * LANES * LANES // 16  # edges per byte of a value, for vectors to win
 
 
 @cython.final
@@ -44,15 +45,16 @@ cdef class Edges:
         self.tables = <Table*>self.memory.zeros(self.n_features * sizeof(Table))
         cdef Py_ssize_t i, j, first = 0, size = allot(self.tables, counts)
         self.doubles = <double*>self.memory.zeros(size * sizeof(double))
-        self.singles = <float*>self.memory.zeros(size * sizeof(float))
+        self.floors = <float*>self.memory.zeros(size * sizeof(float))
+        self.nearest = <float*>self.memory.zeros(size * sizeof(float))
         for i in range(size):
             self.doubles[i] = INFINITY
         for j in range(self.n_features):
             for i in range(counts[j]):
                 place(self.doubles, self.tables[j], i, edges[first + i])
             first += counts[j]
-        for i in range(size):  # a float32 exceeds an edge if it exceeds the edge's floor
-            self.singles[i] = floor_single(self.doubles[i])
+        for i in range(size):
+            self.floors[i], self.nearest[i] = floor_single(self.doubles[i]), <float>self.doubles[i]
 
     cdef uint8_t find_bin(self, Py_ssize_t feature, double value) noexcept nogil:
         return search(self.doubles, self.tables[feature], value)
@@ -75,11 +77,11 @@ cdef class Edges:
             open_strip(&strip, features, rows, first + start, length)
             for j in range(self.n_features):
                 if features.columns[sources[j]].wide:
-                    bin_strip(self.doubles, self.tables[j], &strip, features, sources[j], length,
-                              bins + j * pitch + start)
+                    bin_strip(self.doubles, self.nearest, self.tables[j], &strip, features,
+                              sources[j], length, bins + j * pitch + start)
                 else:
-                    bin_strip(self.singles, self.tables[j], &strip, features, sources[j], length,
-                              bins + j * pitch + start)
+                    bin_strip(self.floors, self.floors, self.tables[j], &strip, features,
+                              sources[j], length, bins + j * pitch + start)
 
 
 cdef Py_ssize_t allot(Table* tables, const int64_t[::1] counts) noexcept:
@@ -118,47 +120,47 @@ cdef inline void bin_few(Edges edges, Py_ssize_t feature, Strided column, Py_ssi
         if column.wide:
             bins[i] = search(edges.doubles, edges.tables[feature], (<const double*>item)[0])
         else:
-            bins[i] = search(edges.singles, edges.tables[feature], (<const float*>item)[0])
+            bins[i] = search(edges.floors, edges.tables[feature], (<const float*>item)[0])
         item += column.stride
 
 
-cdef inline inlined bin_strip(const Real* edges, Table table, Strip* strip, Features features,
-                              Py_ssize_t column, Py_ssize_t count, uint8_t* bins) noexcept nogil:
+cdef inline inlined bin_strip(const Real* edges, const float* singles, Table table, Strip* strip,
+                              Features features, Py_ssize_t column, Py_ssize_t count,
+                              uint8_t* bins) noexcept nogil:
     cdef Ints[STRIP_VECTORS] nodes
-    cdef Py_ssize_t i, words = sizeof(Real) // 4
+    cdef Floats[STRIP_VECTORS] rounded
+    cdef Py_ssize_t i
     cdef const Real* values
+    cdef bint has_tie = False
     read_column(strip, features, column, &values)
-    if sizeof(Real) * sizeof(Real) << table.depth > DESCENT_COST:
-        for i in range(count):
-            bins[i] = search(edges, table, values[i])
-        return
-    descend(edges + table.heap, table.depth, values, strip.count * words // LANES, nodes)
+    if 1 << table.depth <= MOST_DESCENDED * sizeof(Real):
+        for i in range(strip.count):
+            (<float*>rounded)[i] = <float>values[i]
+        descend(singles + table.heap, table.depth, rounded, strip.count // LANES, nodes, &has_tie)
+        if Real is float or not has_tie:
+            for i in range(count):
+                bins[i] = (<int*>nodes)[i] - (1 << table.depth) + (
+                    (<float*>rounded)[i] == (<float*>rounded)[i]
+                )
+            return
     for i in range(count):
-        bins[i] = (<int*>nodes)[i * words] // <unsigned>words - (1 << table.depth) + (
-            values[i] == values[i]
-        )
+        bins[i] = search(edges, table, values[i])
 
 
-cdef inline inlined descend(const Real* heap, int depth, const Real* values, Py_ssize_t n_vectors,
-                            Ints* nodes) noexcept nogil:
-    """Write the node below the heap that each value reaches, counted in 32-bit words.
-
-    A double takes two lanes, which look up the two halves of its edge.
-    """
-    cdef Py_ssize_t i, level, words = sizeof(Real) // 4
-    cdef Ints above, halves = odd_ones() if Real is double else ints_of(0)
+cdef inline inlined descend(const float* heap, int depth, const Floats* values,
+                            Py_ssize_t n_vectors, Ints* nodes, bint* has_tie) noexcept nogil:
+    """Write the node below the heap that each value reaches, and whether any met its equal."""
+    cdef Py_ssize_t i, level
+    cdef Ints ties = ints_of(0)
     cdef Floats edges
     for i in range(n_vectors):
-        nodes[i] = ints_of(words)
+        nodes[i] = ints_of(1)
     for level in range(depth):
         for i in range(n_vectors):
-            edges = look_up(<const float*>heap, words << level, 2 * words << level,
-                            nodes[i] | halves)
-            if Real is float:
-                above = floats_greater((<const Floats*>values)[i], edges)
-            else:
-                above = doubles_greater((<const Doubles*>values)[i], as_doubles(edges))
-            nodes[i] = nodes[i] + nodes[i] + (above & ints_of(words))
+            edges = look_up(heap, 1 << level, 2 << level, nodes[i])
+            ties |= floats_equal(values[i], edges)
+            nodes[i] = nodes[i] + nodes[i] - floats_greater(values[i], edges)
+    has_tie[0] = lane_bits(ties) != 0
 
 
 cdef inline uint8_t search(const Real* edges, Table table, Real value) noexcept nogil:

@@ -160,6 +160,8 @@ def test_bins_in_every_layout_count_the_edges_below(hold, dtype, n_columns):
         weights=ones * 1.0,
     )
     X = np.column_stack([random.choice(np.r_[own, np.nan, 9, -9], 700) for own in edges])
+    # Some strips have values on edges, some nearer than float32 can tell, and some neither.
+    X += np.repeat([0, 1e-12, -1e-12, 1e-3, -1e-3], 140)[:, np.newaxis]
     for n_rows in (1, 5, 6, 16, 127, 128, 700):
         rows = hold(X[:n_rows].astype(dtype))
         below = (rows[:, splits["feature"]] > splits["threshold"]) @ forest.values[1::2]
