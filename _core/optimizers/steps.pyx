@@ -126,15 +126,21 @@ cdef inline inlined step_vector(
 cdef inline inlined load(
     Vector* vector, const char* array, Py_ssize_t start, Py_ssize_t size
 ) noexcept nogil:
+    """A whole vector is loaded as one, since GCC copies 32 bytes in halves, which stalls."""
     cdef Vector lanes
-    memset(&lanes, 0, sizeof(Vector))
-    if array != NULL:
-        memcpy(&lanes, array + start, size)
-    vector[0] = lanes
+    if array == NULL:
+        vector[0] = filled(lanes, 0)
+    elif size == sizeof(Vector):
+        vector[0] = (<const Vector*>(array + start))[0]
+    else:
+        memset(&lanes, 0, sizeof(Vector))
+        vector[0] = (<Vector*>memcpy(&lanes, array + start, size))[0]
 
 
 cdef inline inlined store(
     Vector vector, char* array, Py_ssize_t start, Py_ssize_t size
 ) noexcept nogil:
-    if array != NULL:
+    if array != NULL and size == sizeof(Vector):
+        (<Vector*>(array + start))[0] = vector
+    elif array != NULL:
         memcpy(array + start, &vector, size)
