@@ -1,46 +1,41 @@
-"""Draw the README's chart from the tables in docs/benchmarks.md: `python -m benchmarks.chart`."""
+"""Draw the README's chart from the first table in docs/benchmarks.md."""
 
 from pathlib import Path
-from statistics import geometric_mean
 
 import matplotlib.pyplot as plt
+import numpy as np
 
 DOCS = Path(__file__).parents[1] / "docs"
-# A label, the suite whose table follows its mention, and that table's column of ratios.
-BARS = [
-    ("Trees: fit, dense numbers", "trees.dense", "fit speed-up"),
-    ("Trees: fit, frames and text", "trees.mixed", "fit speed-up"),
-    ("Trees: predict", "trees.dense", "predict speed-up"),
-    ("Trees: contributions", "explanations.contributions", "speed-up"),
-    ("SDCA: sparse", "linear.sparse", "speed-up"),
-    ("SDCA: dense", "linear.dense", "speed-up"),
-    ("SDCA: many labels", "linear.labels", "speed-up"),
-    ("Online: one pass", "online.pass", "speed-up on SGDClassifier"),
-]
+LEVELS = {"AVX2": "#9cc5a1", "AVX-512": "#49875a"}
+THICKNESS = 0.4
 
 
-def ratios(page: str, suite: str, column: str) -> list[float]:
-    """Return a column of the first table after the suite's name."""
-    table = page.partition(f"(`{suite}`)")[2].partition("\n\n|")[2].partition("\n\n")[0]
-    headings, _, *rows = (line.strip("| ").split(" | ") for line in table.splitlines())
-    return [float(row[headings.index(column)].replace(",", "")) for row in rows]
+def summary() -> dict[str, list[str]]:
+    """Return the table's columns by their headings."""
+    lines = (DOCS / "benchmarks.md").read_text(encoding="utf-8").split("\n\n")[2].splitlines()
+    headings, _, *rows = (line.strip("| ").split(" | ") for line in lines)
+    return {heading: [row[i] for row in rows] for i, heading in enumerate(headings)}
 
 
 def main() -> None:
-    """Write docs/speed.svg: a bar for each geometric mean, and a dot for each case."""
-    page = (DOCS / "benchmarks.md").read_text(encoding="utf-8")
+    """Write docs/speed.svg: a bar for each geometric mean, and a tick for each worst case."""
+    table = summary()
+    lines = np.arange(len(table["Work"]))
     plt.rcParams |= {"svg.fonttype": "none", "svg.hashsalt": "headwood"}
-    figure, axes = plt.subplots(figsize=(7.5, 3.2), layout="constrained")
-    for label, suite, column in BARS:
-        cases = ratios(page, suite, column)
-        mean = geometric_mean(cases)
-        label = f"{label}  {mean:.1f}x"
-        axes.barh(label, mean - 1, left=1, height=0.6, color="#9cc5a1")
-        axes.plot(cases, [label] * len(cases), ".", color="#1f4d2c", alpha=0.7)
+    figure, axes = plt.subplots(figsize=(7.5, 4.6), layout="constrained")
+    for number, (level, colour) in enumerate(LEVELS.items()):
+        means, worst = (np.genfromtxt(table[f"{level}, {kind}"]) for kind in ("mean", "worst"))
+        places = lines + (number - 0.5) * THICKNESS
+        bars = axes.barh(places, means - 1, THICKNESS, left=1, color=colour, label=level)
+        axes.bar_label(bars, [f"{mean:.1f}x" for mean in means], padding=3, fontsize=8)
+        ticks = axes.plot(worst, places, "k|", markersize=6)
+    ticks[0].set_label("Worst case")
     axes.axvline(1, color="black", linewidth=0.8)
-    axes.set(xscale="log", xlabel="Times as fast as the fastest peer, on two cores")
-    axes.set_xticks(ticks := [0.5, 1, 2, 5, 10, 20, 50], [f"{tick:g}" for tick in ticks])
+    axes.set(xscale="log", xlim=(0.5, 80), xlabel="Times as fast as the fastest peer, on two cores")
+    axes.set_xticks(marks := [0.5, 1, 2, 5, 10, 20, 50], [f"{mark:g}" for mark in marks])
+    axes.set_yticks(lines, table["Work"])
     axes.invert_yaxis()
+    axes.legend(loc="lower right", frameon=False)
     axes.spines[["top", "right"]].set_visible(False)
     figure.savefig(DOCS / "speed.svg", metadata={"Date": None, "Creator": None})
 
