@@ -1,7 +1,7 @@
 """One-pass checks of a compressed sparse matrix, made before anything follows its indices."""
 
 from cpython.buffer cimport PyBUF_RECORDS_RO, PyBuffer_Release, PyObject_GetBuffer
-from libc.stdint cimport INT32_MAX, int32_t, int64_t
+from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint64_t
 from libc.string cimport strchr
 
 import numpy as np
@@ -85,17 +85,22 @@ cdef bint rises_from_zero(const index_t* pointer, Py_ssize_t n_rows) noexcept:
 
 
 cdef bint are_within(const index_t* indices, Py_ssize_t n, Py_ssize_t size) noexcept:
-    """Tell whether all lie in [0, size): then neither they nor `last - index` are negative."""
+    """Tell whether all lie in [0, size)."""
     cdef Py_ssize_t i, start = 0
     cdef index_t signs = 0, last = min(size - 1, INT32_MAX) if index_t is int32_t else size - 1
     with nogil:
         while start + BLOCK <= n:
             for i in range(BLOCK):
-                signs |= indices[start + i] | (last - indices[start + i])
+                signs |= margin(indices[start + i], last)
             start += BLOCK
         for i in range(start, n):
-            signs |= indices[i] | (last - indices[i])
+            signs |= margin(indices[i], last)
     return signs >= 0
+
+
+cdef inline index_t margin(index_t index, index_t last) noexcept nogil:
+    """Return a number that is negative unless 0 <= index <= last. The difference may wrap."""
+    return index | <index_t>(<uint64_t>last - <uint64_t>index)
 
 
 cdef bint rows_rise(const index_t* pointer, const index_t* indices, Py_ssize_t n_rows,
