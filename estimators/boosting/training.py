@@ -111,10 +111,14 @@ class Training:
         is_cheap = chosen.settings.most_leaves(n_rows) <= FEW_LEAVES and n_rows < FEW_ROWS
         rate, rounds = self.schedule.after_pilot(pilot.best, pilot.turned, is_cheap)
         total = max(self._earlier_rounds + rounds, 1)
+        train, validation = pilot.train_scores, pilot.validation_scores
+        del pilot  # whose measures would keep its binned rows through the final fit
         outcome = chosen._fit(
             Split(everything, None), rate, min(total, self.schedule.rounds or total)
         )
-        return replace(outcome, held_out=tried.held_out).scored_by(pilot)
+        return replace(
+            outcome, held_out=tried.held_out, train_scores=train, validation_scores=validation
+        )
 
     def calibrated(
         self, folds: Sequence[Split], everything: Selected | None, may_resize: bool
