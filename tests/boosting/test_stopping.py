@@ -1,5 +1,7 @@
 """Early stopping, and how many rounds are fitted on which rows."""
 
+import weakref
+
 import numpy as np
 import pytest
 import sklearn
@@ -9,6 +11,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
 
 from headwood import BoostedTreesClassifier, BoostedTreesRegressor
+from headwood.boosting.booster import Booster
 from tests.boosting.samples import frame, smooth
 
 
@@ -115,3 +118,16 @@ def test_warm_starts_stop_where_one_fit_would():
         warm.set_params(max_iter=max_iter).fit(X, y)
     assert warm.n_iter_ == whole.n_iter_
     assert_array_equal(warm.validation_score_, whole.validation_score_)
+
+
+def test_the_pilots_rows_are_freed_before_the_final_fit(monkeypatch):
+    earlier, n_alive, start = weakref.WeakSet(), [], Booster.__init__
+
+    def noting(self, *arguments):
+        n_alive.append(len(earlier))
+        start(self, *arguments)
+        earlier.add(self.train)
+
+    monkeypatch.setattr(Booster, "__init__", noting)
+    BoostedTreesRegressor(random_state=0).fit(*smooth(500))
+    assert n_alive == [0, 1, 0]  # the first pilot, its rival, and the final fit
