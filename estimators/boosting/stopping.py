@@ -12,6 +12,7 @@ LEAST_PATIENCE = 20
 RELATIVE_TOL = 1e-4
 
 Measure = Callable[[], float]  # the current score, where greater is better
+Curves = tuple[list[float], list[float]]  # the training scores, and the validation scores
 
 
 @dataclass
@@ -56,6 +57,10 @@ class Monitor:
     def turned(self) -> bool:
         """Whether the score had stopped improving by the end."""
         return self.exhausted or self.best < 0.8 * len(self.scores)
+
+    def curves(self, stop: int | None = None) -> Curves:
+        """Return the scores alone. The monitor itself keeps alive the rows that it measures."""
+        return self.train_scores[:stop], self.validation_scores[:stop]
 
     def yardstick(self, score: float) -> float:
         """Return what a change from this score is judged against."""

@@ -24,7 +24,7 @@ from .preparation import Prepared, Split
 from .selection import Selected
 from .settings import Settings
 from .site import Site
-from .stopping import Monitor
+from .stopping import Curves, Monitor
 
 
 class Snapshot(NamedTuple):
@@ -57,9 +57,9 @@ class Outcome:
     train_scores: list[float] = field(default_factory=list)
     validation_scores: list[float] = field(default_factory=list)
 
-    def scored_by(self, monitor: Monitor, stop: int | None = None) -> Self:
+    def scored(self, curves: Curves) -> Self:
         """Return the same with a monitor's scores."""
-        train, validation = monitor.train_scores[:stop], monitor.validation_scores[:stop]
+        train, validation = curves
         return replace(self, train_scores=train, validation_scores=validation)
 
     def held_out_in(self, folds: Sequence[Snapshot]) -> Self:
@@ -98,7 +98,8 @@ class Training:
         """Add rounds until the score stops improving; with `trim`, drop those after the best."""
         rate, most = self.schedule.stopped(is_pilot=False)
         (booster,), monitor, (kept,), _ = self._watch([self._prepare(split)], rate, most, trim)
-        return self._outcome(booster, kept).scored_by(monitor, monitor.best + 1 if trim else None)
+        curves = monitor.curves(monitor.best + 1 if trim else None)
+        return self._outcome(booster, kept).scored(curves)
 
     def piloted(self, split: Split, everything: Selected, may_resize: bool) -> Outcome:
         """Learn from a fit that stops early how long to train, and then train on all the rows.
@@ -111,14 +112,12 @@ class Training:
         is_cheap = chosen.settings.most_leaves(n_rows) <= FEW_LEAVES and n_rows < FEW_ROWS
         rate, rounds = self.schedule.after_pilot(pilot.best, pilot.turned, is_cheap)
         total = max(self._earlier_rounds + rounds, 1)
-        train, validation = pilot.train_scores, pilot.validation_scores
-        del pilot  # whose measures would keep its binned rows through the final fit
+        curves = pilot.curves()
+        del pilot  # to free its rows for the final fit
         outcome = chosen._fit(
             Split(everything, None), rate, min(total, self.schedule.rounds or total)
         )
-        return replace(
-            outcome, held_out=tried.held_out, train_scores=train, validation_scores=validation
-        )
+        return replace(outcome, held_out=tried.held_out).scored(curves)
 
     def calibrated(
         self, folds: Sequence[Split], everything: Selected | None, may_resize: bool
@@ -142,10 +141,12 @@ class Training:
             attempts, key=lambda one: max(one.monitor.scores)
         )
         if everything is None:
-            return self._outcome(booster, snapshots[0]).scored_by(monitor, monitor.best + 1)
+            return self._outcome(booster, snapshots[0]).scored(monitor.curves(monitor.best + 1))
         final = replace(self, settings=booster.settings)
-        outcome = final._fit(Split(everything, None), booster.rate, max(monitor.best, 1))
-        return outcome.held_out_in(snapshots).scored_by(monitor)
+        rate, rounds, curves = booster.rate, max(monitor.best, 1), monitor.curves()
+        del prepared, attempts, booster, monitor  # to free the folds' rows for the final fit
+        outcome = final._fit(Split(everything, None), rate, rounds)
+        return outcome.held_out_in(snapshots).scored(curves)
 
     def rehearsed(self, outcome: Outcome, folds: Sequence[Split], are_unseen: bool) -> Outcome:
         """Give a fit on all the rows held-out scores, by repeating it on folds.

@@ -12,6 +12,7 @@ from sklearn.preprocessing import StandardScaler
 
 from headwood import BoostedTreesClassifier, BoostedTreesRegressor
 from headwood.boosting.booster import Booster
+from headwood.heads import NormalHead
 from tests.boosting.samples import frame, smooth
 
 
@@ -120,7 +121,9 @@ def test_warm_starts_stop_where_one_fit_would():
     assert_array_equal(warm.validation_score_, whole.validation_score_)
 
 
-def test_the_pilots_rows_are_freed_before_the_final_fit(monkeypatch):
+@pytest.fixture
+def n_alive(monkeypatch):
+    """How many earlier boosters' rows are still held as each booster starts."""
     earlier, n_alive, start = weakref.WeakSet(), [], Booster.__init__
 
     def noting(self, *arguments):
@@ -129,5 +132,14 @@ def test_the_pilots_rows_are_freed_before_the_final_fit(monkeypatch):
         earlier.add(self.train)
 
     monkeypatch.setattr(Booster, "__init__", noting)
+    return n_alive
+
+
+def test_the_folds_rows_are_freed_before_the_final_fit(n_alive):
+    BoostedTreesRegressor(head=NormalHead(), random_state=0).fit(*smooth(500))
+    assert n_alive[-2] > n_alive[-1] == 0
+
+
+def test_the_pilots_rows_are_freed_before_the_final_fit(n_alive):
     BoostedTreesRegressor(random_state=0).fit(*smooth(500))
     assert n_alive == [0, 1, 0]  # the first pilot, its rival, and the final fit
